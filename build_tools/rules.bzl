@@ -1,0 +1,37 @@
+"""The rules that Kiln's BUILD files use."""
+
+load("@toolchain//:paths.bzl", "PREFIX")
+
+def kiln_library(name, deps = [], **attributes):
+    """A C++ library: by default every source and header of its folder that is not a test."""
+    attributes.setdefault("srcs", native.glob(["*.cc"], exclude = ["*_test.cc"], allow_empty = True))
+    attributes.setdefault("hdrs", native.glob(["*.h"], allow_empty = True))
+    native.cc_library(name = name, deps = deps + ["@toolchain//:abseil"], **attributes)
+
+def kiln_test(name, deps = [], **attributes):
+    """A GoogleTest binary: by default every *_test.cc of its folder."""
+    attributes.setdefault("srcs", native.glob(["*_test.cc"], allow_empty = True))
+    native.cc_test(
+        name = name,
+        # Test bodies are slow to optimise and gain nothing from it.
+        copts = ["-O0"],
+        deps = deps + ["@toolchain//:gtest_main"],
+        **attributes
+    )
+
+def kiln_proto_library(name, src, **attributes):
+    """The C++ code of one self-contained .proto file."""
+    stem = src.removesuffix(".proto")
+    native.genrule(
+        name = name + "_sources",
+        srcs = [src],
+        outs = [stem + ".pb.cc", stem + ".pb.h"],
+        cmd = PREFIX + "/bin/protoc --cpp_out=lite:$(GENDIR) $<",
+    )
+    native.cc_library(
+        name = name,
+        srcs = [stem + ".pb.cc"],
+        hdrs = [stem + ".pb.h"],
+        deps = ["@toolchain//:protobuf"],
+        **attributes
+    )

@@ -1,0 +1,157 @@
+// The static parameters of operations.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "xla/base/foreign_attribute.h"
+#include "xla/base/literal.h"
+#include "xla/base/shape.h"
+
+namespace kiln {
+
+// Of kIota, kConcatenate and kParameter (its number).
+struct Axis {
+  int64_t value = 0;
+  bool operator==(const Axis&) const = default;
+};
+
+// Of kBroadcast (where each operand dimension goes), kTranspose (where each result dimension comes from),
+// kReverse and kReduce. A broadcast may permute, and may stretch a dimension of size one.
+struct Axes {
+  Dimensions values;
+  bool operator==(const Axes&) const = default;
+};
+
+struct Comparison {
+  enum class Direction : uint8_t { kEq, kNe, kLt, kLe, kGt, kGe };
+  Direction direction = Direction::kEq;
+  bool total_order = false;  // -NaN < -inf < -0 < +0 < +inf < +NaN
+  bool operator==(const Comparison&) const = default;
+};
+
+struct ReducedPrecision {
+  int64_t exponent_bits = 0;
+  int64_t mantissa_bits = 0;
+  bool operator==(const ReducedPrecision&) const = default;
+};
+
+struct SliceBounds {
+  Dimensions starts, limits, strides;
+  bool operator==(const SliceBounds&) const = default;
+};
+
+struct Padding {
+  Dimensions low, high, interior;  // Low and high may be negative.
+  bool operator==(const Padding&) const = default;
+};
+
+// Of kGather and kScatter, whose windows into the operand are found in the same way. For a gather the
+// "window array" is the result, and for a scatter the updates.
+struct Indexing {
+  Dimensions window_dimensions;     // Of the window array: offset_dims, update_window_dims.
+  Dimensions collapsed_dimensions;  // Of the operand: collapsed_slice_dims, inserted_window_dims.
+  Dimensions start_dimensions;      // Of the operand: start_index_map, scatter_dims_to_operand_dims.
+  Dimensions operand_batch_dimensions;
+  Dimensions index_batch_dimensions;
+  int64_t index_vector_dimension = 0;
+  Dimensions slice_sizes;  // Gather only.
+  bool indices_are_sorted = false;
+  bool unique_indices = false;
+  bool operator==(const Indexing&) const = default;
+};
+
+struct WindowDimension {
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t padding_low = 0;
+  int64_t padding_high = 0;
+  int64_t base_dilation = 1;
+  int64_t window_dilation = 1;
+  bool reversed = false;
+  bool operator==(const WindowDimension&) const = default;
+};
+
+// Of kReduceWindow and kSelectAndScatter, with one entry per operand dimension.
+struct Window {
+  std::vector<WindowDimension> dimensions;
+  bool operator==(const Window&) const = default;
+};
+
+// The result's dimensions are the batch, then the other ones of lhs, then those of rhs. Operands may differ
+// in type from each other and from the result, to whose type (f32 if narrower) they are converted first.
+struct DotDimensions {
+  Dimensions lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
+  bool highest_precision = false;
+  bool operator==(const DotDimensions&) const = default;
+};
+
+// Each layout lists dimension numbers: batch, feature, then the spatial ones. For the kernel, its output
+// feature, its input feature, then the spatial ones. Types are as for kDot.
+struct Convolution {
+  Window window;  // One entry per spatial dimension.
+  Dimensions input_layout, kernel_layout, output_layout;
+  int64_t feature_groups = 1;
+  int64_t batch_groups = 1;
+  bool highest_precision = false;
+  bool operator==(const Convolution&) const = default;
+};
+
+struct ScanOrder {
+  int64_t dimension = 0;
+  bool reverse = false;
+  bool operator==(const ScanOrder&) const = default;
+};
+
+struct SortOrder {
+  int64_t dimension = 0;
+  bool is_stable = false;
+  bool operator==(const SortOrder&) const = default;
+};
+
+// Along the last dimension, in total order, ties by position. The results are the values and s32 positions.
+struct TopK {
+  int64_t k = 0;
+  bool largest = true;
+  bool operator==(const TopK&) const = default;
+};
+
+struct Fft {
+  enum class Kind : uint8_t { kForward, kInverse, kRealForward, kRealInverse };
+  Kind kind = Kind::kForward;
+  Dimensions lengths;  // Of the trailing dimensions.
+  bool operator==(const Fft&) const = default;
+};
+
+// Of kTriangularSolve, and of kCholesky, which reads only `lower`.
+struct Triangle {
+  enum class Transpose : uint8_t { kNone, kTranspose, kAdjoint };
+  bool lower = true;
+  bool left_side = true;
+  bool unit_diagonal = false;
+  Transpose transpose = Transpose::kNone;
+  bool operator==(const Triangle&) const = default;
+};
+
+enum class RngAlgorithm : uint8_t { kDefault, kThreeFry, kPhilox };
+
+struct CustomCall {
+  std::string target;
+  ForeignDictionary attributes;
+  int64_t api_version = 4;  // 4 is the typed FFI.
+  std::string opaque;       // The backend_config of older versions.
+  bool has_side_effect = false;
+  // Minor to major, one per operand and result; empty where all are row-major.
+  std::vector<Dimensions> operand_layouts, result_layouts;
+  std::vector<std::pair<int64_t, int64_t>> aliases;  // A result, and the operand whose memory it takes.
+  bool operator==(const CustomCall&) const = default;
+};
+
+using Attributes = std::variant<std::monostate, Literal, Axis, Axes, Comparison, ReducedPrecision, SliceBounds,
+                                Padding, Indexing, Window, DotDimensions, Convolution, ScanOrder, SortOrder,
+                                TopK, Fft, Triangle, RngAlgorithm, CustomCall>;
+
+}  // namespace kiln

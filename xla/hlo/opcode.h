@@ -1,0 +1,51 @@
+// The operations of the IR. Their meaning is that of the StableHLO specification.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace kiln {
+
+// clang-format off
+enum class Opcode : uint8_t {
+  kParameter, kConstant, kIota,
+
+  // Elementwise. All operands have the dimensions of the result: nothing broadcasts implicitly.
+  kAbs, kNegate, kSign, kNot, kPopulationCount, kCountLeadingZeros, kIsFinite,
+  kCeil, kFloor, kRoundNearestAwayFromZero, kRoundNearestEven,
+  kSqrt, kRsqrt, kCbrt, kExp, kExpm1, kLog, kLog1p, kLogistic, kSin, kCos, kTan, kTanh, kErf,
+  kReal, kImag, kConvert, kReducePrecision,
+  kBitcastConvert,  // Between types of one width, once the passes have run.
+  kAdd, kSubtract, kMultiply, kDivide, kRemainder, kMaximum, kMinimum, kPower, kAtan2, kComplex,
+  kAnd, kOr, kXor, kShiftLeft, kShiftRightArithmetic, kShiftRightLogical, kCompare,
+  kSelect, kClamp,
+  kMultiplyAdd,  // a * b + c on real floats, rounded once where the target can.
+
+  // Data movement.
+  kBroadcast, kReshape, kTranspose, kReverse, kSlice, kConcatenate, kPad,
+  kDynamicSlice, kDynamicUpdateSlice, kGather, kScatter,
+
+  // Combining many elements.
+  kReduce, kReduceWindow, kSelectAndScatter, kDot, kConvolution,
+  kScan,  // Inclusive running reduction along one dimension; operands and region as for kReduce.
+
+  // Whole-array algorithms.
+  kSort, kTopK, kFft, kCholesky, kTriangularSolve, kRngBitGenerator,
+
+  // Control and effects.
+  kCall, kWhile, kConditional, kCustomCall, kAfterAll, kOptimizationBarrier,
+};
+// clang-format on
+
+std::string_view Name(Opcode opcode);  // As in HLO text: "dynamic-slice".
+std::optional<Opcode> OpcodeNamed(std::string_view name);
+bool IsElementwise(Opcode opcode);
+bool IsCommutative(Opcode opcode);
+
+template <typename Sink>
+void AbslStringify(Sink& sink, Opcode opcode) {
+  sink.Append(Name(opcode));
+}
+
+}  // namespace kiln
