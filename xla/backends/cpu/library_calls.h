@@ -1,0 +1,15 @@
+// The instructions that run as precompiled routines rather than as generated code.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "xla/hlo/ir.h"
+#include "xla/runtime/artifact.pb.h"
+
+namespace kiln {
+
+// The thunk for a kFft, kSort, kTopK or kCustomCall, with only its kind filled in. Its inputs must be the
+// operands and its outputs the results, in order and row-major. Outputs never overlap inputs, except where
+// a custom call declares an alias. Sorts and top-k must have been through ExpandSort.
+absl::StatusOr<proto::Thunk> LibraryThunk(const Instruction& instruction);
+
+}  // namespace kiln
