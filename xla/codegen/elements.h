@@ -10,18 +10,11 @@
 #include "absl/types/span.h"
 #include "llvm/IR/IRBuilder.h"
 #include "xla/base/literal.h"
+#include "xla/codegen/element_features.h"
 #include "xla/hlo/attributes.h"
 #include "xla/hlo/opcode.h"
 
 namespace kiln {
-
-// What element code may assume of its target, and of its inputs.
-struct ElementFeatures {
-  bool fused_multiply_add = false;
-  bool avx512 = false;
-  bool avx512_bf16 = false;
-  bool fast_min_max = false;
-};
 
 // One lane gives a scalar type.
 llvm::Type* RegisterType(llvm::LLVMContext& context, ElementType type, int lanes);

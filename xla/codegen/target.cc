@@ -1,0 +1,116 @@
+#include "xla/codegen/target.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/TargetParser/Host.h"
+#include "xla/base/status.h"
+
+namespace kiln {
+namespace {
+
+// The values of --xla_cpu_max_isa, each with the features that it adds to the one before.
+struct InstructionSet {
+  std::string_view name;
+  std::string_view required;
+  std::string_view optional;
+};
+constexpr InstructionSet kInstructionSets[] = {
+    {"SSE4_2", "sse3 ssse3 sse4.1 sse4.2 popcnt", ""},
+    {"AVX", "avx", ""},
+    {"AVX2", "avx2 fma f16c", "bmi bmi2 lzcnt"},
+    {"AVX512", "avx512f avx512cd avx512bw avx512dq avx512vl", ""},
+    {"AVX512_VNNI", "", "avx512vnni"},
+    {"AVX512_BF16", "", "avx512bf16 avx512vbmi avx512vbmi2 avx512vpopcntdq avx512bitalg"},
+    {"AMX", "", ""},
+    {"AMX_FP16", "", ""},
+};
+
+std::vector<std::string> Words(std::string_view text) { return absl::StrSplit(text, ' ', absl::SkipEmpty()); }
+
+int64_t CacheBytes(int name, int64_t if_unknown) {
+  const int64_t bytes = sysconf(name);
+  return bytes > 0 ? bytes : if_unknown;
+}
+
+// Adds the available features of the instruction sets up to `last`, and what follows from them.
+Target WithFeatures(Target target, const llvm::StringMap<bool>& available, const InstructionSet& last) {
+  const auto is_available = [&](const std::string& feature) { return available.lookup(feature); };
+  for (const InstructionSet* set = kInstructionSets; set <= &last; ++set) {
+    if (!absl::c_all_of(Words(set->required), is_available)) break;
+    absl::c_copy(Words(set->required), std::back_inserter(target.features));
+    absl::c_copy_if(Words(set->optional), std::back_inserter(target.features), is_available);
+  }
+  const auto has = [&](std::string_view feature) { return absl::c_linear_search(target.features, feature); };
+  const bool avx512 = has("avx512f");
+  target.element_features = {.x86 = true,
+                             .fused_multiply_add = has("fma"),
+                             .half_conversions = has("f16c"),
+                             .avx512 = avx512,
+                             .avx512_bf16 = has("avx512bf16"),
+                             .flushes_denormals = true};
+  target.vector_bytes = avx512 ? 64 : has("avx") ? 32 : 16;
+  target.vector_registers = avx512 ? 32 : 16;
+  target.has_masked_memory_ops = avx512;
+  return target;
+}
+
+// One for each of kInstructionSets. Asking the processor is slow in a virtual machine, so it is done once.
+const std::vector<Target>& HostTargets() {
+  static const auto* const targets = [] {
+    const llvm::StringMap<bool> available = llvm::sys::getHostCPUFeatures();
+    Target common{.triple = "x86_64-unknown-linux-gnu",
+                  .cpu = llvm::sys::getHostCPUName().str(),
+                  .l1_bytes = CacheBytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
+                  .l2_bytes = CacheBytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10)};
+    auto* result = new std::vector<Target>;
+    for (const InstructionSet& set : kInstructionSets)
+      result->push_back(WithFeatures(common, available, set));
+    return result;
+  }();
+  return *targets;
+}
+
+}  // namespace
+
+absl::StatusOr<Target> HostTarget(const Options& options) {
+  Target target = HostTargets().back();
+  if (!options.cpu_max_isa.empty()) {
+    const auto* set = absl::c_find_if(kInstructionSets, [&](const InstructionSet& candidate) {
+      return absl::EqualsIgnoreCase(candidate.name, options.cpu_max_isa);
+    });
+    if (set == std::end(kInstructionSets)) {
+      const auto append_name = [](std::string* out, const InstructionSet& known) { out->append(known.name); };
+      return InvalidArgument("xla_cpu_max_isa is '", options.cpu_max_isa, "', which is not one of ",
+                             absl::StrJoin(kInstructionSets, ", ", append_name));
+    }
+    target = HostTargets()[set - kInstructionSets];
+  }
+  if (target.features.empty()) return Unimplemented("Kiln needs an x86-64 processor with SSE4.2");
+  if (const int64_t bits = options.cpu_prefer_vector_width; bits != 0) {
+    if (bits != 128 && bits != 256 && bits != 512) {
+      return InvalidArgument("xla_cpu_prefer_vector_width is ", bits, ", which is not one of 128, 256, 512");
+    }
+    target.vector_bytes = std::min<int>(target.vector_bytes, bits / 8);
+  }
+  target.element_features.fast_min_max = options.cpu_enable_fast_min_max;
+  return target;
+}
+
+Target PtxTarget(std::string_view architecture) {
+  return {.triple = "nvptx64-nvidia-cuda",
+          .cpu = std::string(architecture),
+          .element_features = {.fused_multiply_add = true, .half_conversions = true},
+          .vector_bytes = 16,
+          .vector_registers = 63,
+          .l1_bytes = 128 << 10,
+          .l2_bytes = 40 << 20};
+}
+
+}  // namespace kiln

@@ -1,0 +1,33 @@
+// The machines that code is generated for.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "xla/base/options.h"
+#include "xla/codegen/element_features.h"
+
+namespace kiln {
+
+struct Target {
+  std::string triple;
+  std::string cpu;  // On x86 this only tunes the code: `features` alone says which instructions it may use.
+  std::vector<std::string> features;  // By LLVM's names, with no '+'.
+  ElementFeatures element_features;
+  int vector_bytes = 0;  // The width that generated loops should use.
+  int vector_registers = 0;
+  bool has_masked_memory_ops = false;  // For every element width, and as cheap as plain ones.
+  int64_t l1_bytes = 0;                // Of data, per core.
+  int64_t l2_bytes = 0;
+};
+
+// This machine, within the limits that the options set. Cheap after the first call.
+absl::StatusOr<Target> HostTarget(const Options& options);
+
+// An NVIDIA GPU, such as "sm_90a".
+Target PtxTarget(std::string_view architecture);
+
+}  // namespace kiln
