@@ -1,0 +1,40 @@
+// What the caller lends to one run of a program.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "xla/base/shape.h"
+
+namespace kiln {
+
+// An operand or result of a call to the host. A token has no data.
+struct HostArray {
+  const Shape* shape;
+  void* data;
+};
+
+struct HostCall {
+  int64_t index;  // Which of the program's callbacks.
+  // The callback fills `results` itself (JAX's buffer_callback) rather than returning arrays.
+  bool writes_in_place;
+  absl::Span<const HostArray> operands;
+  absl::Span<const HostArray> results;
+};
+
+struct RunContext {
+  // Any thread may set this to 1. Loops then end early, and the run returns CANCELLED.
+  std::atomic<int32_t> cancelled = 0;
+  // What FFI handlers may ask for: a registered type's id, and a value that the caller owns.
+  std::vector<std::pair<int64_t, void*>> user_data;
+  // Runs a Python callback: on the thread that called Run, in that thread's own floating-point state.
+  std::function<absl::Status(const HostCall&)> call_host;
+  int32_t device_ordinal = 0;
+};
+
+}  // namespace kiln
