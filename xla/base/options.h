@@ -14,7 +14,10 @@ namespace kiln {
 struct Options {
   std::string dump_to;
   std::string dump_hlo_pass_re;
+  std::string dump_hlo_module_re;
   std::string disable_hlo_passes;
+  std::string enable_hlo_passes_only;
+  bool verify_each_pass = false;
   std::string cpu_max_isa;
   int64_t cpu_prefer_vector_width = 0;  // In bits; 0 picks the fastest.
   int64_t cpu_parallel_codegen_split_count = 32;

@@ -1,0 +1,10 @@
+load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
+
+kiln_library(
+    name = "passes",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//xla/base",
+        "//xla/hlo",
+    ],
+)

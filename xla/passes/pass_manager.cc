@@ -1,0 +1,112 @@
+#include "xla/passes/pass_manager.h"
+
+#include <chrono>
+#include <string>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "xla/base/status.h"
+#include "xla/hlo/text.h"
+#include "xla/hlo/verifier.h"
+
+namespace kiln {
+namespace {
+
+bool Lists(std::string_view names, std::string_view name) {
+  return absl::c_linear_search(absl::StrSplit(names, ','), name);
+}
+
+class PipelineRun {
+ public:
+  PipelineRun(Module& module, const Options& options, const Dumper& dumper)
+      : module_(module), options_(options), dumper_(dumper) {}
+
+  absl::Status Run(absl::Span<const Pass> pipeline) {
+    KILN_RETURN_IF_ERROR(Dump("before_optimizations.txt"));
+    for (const Pass& pass : pipeline) KILN_RETURN_IF_ERROR(RunEntry(pass).status());
+    KILN_RETURN_IF_ERROR(Dump("after_optimizations.txt"));
+    KILN_RETURN_IF_ERROR(dumper_.Write("pass_times.txt", [&] { return times_; }));
+    return VerifyAfter("the pipeline");
+  }
+
+ private:
+  absl::StatusOr<bool> RunEntry(const Pass& pass) {
+    if (!pass.group.empty()) return RunGroup(pass);
+    return IsEnabled(pass) ? RunPass(pass) : false;
+  }
+
+  // Stops in mid-round, once every member has seen the module as it now stands.
+  absl::StatusOr<bool> RunGroup(const Pass& pass) {
+    const size_t size = pass.group.size();
+    bool any_changed = false;
+    for (size_t step = 0, quiet = 0; quiet < size && step < size * pass.rounds; ++step) {
+      KILN_ASSIGN_OR_RETURN(const bool changed, RunEntry(pass.group[step % size]));
+      quiet = changed ? 0 : quiet + 1;
+      any_changed |= changed;
+    }
+    return any_changed;
+  }
+
+  absl::StatusOr<bool> RunPass(const Pass& pass) {
+    const auto start = std::chrono::steady_clock::now();
+    KILN_ASSIGN_OR_RETURN(const bool changed, pass.function.index() == 0
+                                                  ? std::get<0>(pass.function)(module_)
+                                                  : std::get<1>(pass.function)(module_, options_));
+    const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+    const int step = step_count_++;
+    if (dumper_.enabled()) {
+      absl::StrAppendFormat(&times_, "%04d %9.3f ms  %s%s\n", step, elapsed.count(), pass.name,
+                            changed ? "" : " (no change)");
+    }
+    if (changed && dumper_.WantsPass(pass.name)) {
+      KILN_RETURN_IF_ERROR(Dump(absl::StrFormat("%04d.after_%s.txt", step, pass.name)));
+    }
+    if (options_.verify_each_pass) KILN_RETURN_IF_ERROR(VerifyAfter(pass.name));
+    return changed;
+  }
+
+  bool IsEnabled(const Pass& pass) const {
+    if (pass.required) return true;
+    if (Lists(options_.disable_hlo_passes, pass.name)) return false;
+    return options_.enable_hlo_passes_only.empty() || Lists(options_.enable_hlo_passes_only, pass.name);
+  }
+
+  absl::Status Dump(std::string_view label) const {
+    return dumper_.Write(label, [&] { return ToText(module_); });
+  }
+
+  absl::Status VerifyAfter(std::string_view culprit) const {
+    const absl::Status status = Verify(module_);
+    if (status.ok()) return status;
+    return absl::InternalError(absl::StrCat("invalid HLO after ", culprit, ": ", status.message()));
+  }
+
+  Module& module_;
+  const Options& options_;
+  const Dumper& dumper_;
+  int step_count_ = 0;
+  std::string times_;
+};
+
+}  // namespace
+
+Pass Optimization(std::string_view name, PassFunction function) {
+  return {.name = name, .function = function};
+}
+
+Pass Lowering(std::string_view name, PassFunction function) {
+  return {.name = name, .function = function, .required = true};
+}
+
+Pass UntilStable(int rounds, std::vector<Pass> group) {
+  return {.group = std::move(group), .rounds = rounds};
+}
+
+absl::Status RunPipeline(absl::Span<const Pass> pipeline, Module& module, const Options& options,
+                         const Dumper& dumper) {
+  return PipelineRun(module, options, dumper).Run(pipeline);
+}
+
+}  // namespace kiln

@@ -1,0 +1,67 @@
+#include "xla/passes/pipeline.h"
+
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "xla/base/status.h"
+#include "xla/passes/inline_calls.h"
+
+namespace kiln {
+namespace {
+
+std::vector<Pass> Pipeline() {
+  return {
+      // First, so that every region has one owner and later passes may rewrite it in place.
+      Lowering("inline-calls", InlineCalls),
+
+      // Expansions of what backends do not implement. They come early, so that their output is simplified.
+
+  };
+}
+
+void Collect(const std::vector<Pass>& pipeline, std::map<std::string_view, Pass>& passes) {
+  for (const Pass& pass : pipeline) {
+    if (pass.group.empty()) passes.emplace(pass.name, pass);
+    Collect(pass.group, passes);
+  }
+}
+
+std::map<std::string_view, Pass> PassesByName() {
+  std::map<std::string_view, Pass> passes;
+  Collect(Pipeline(), passes);
+  return passes;
+}
+
+}  // namespace
+
+absl::Status Optimize(Module& module, const Options& options) {
+  KILN_ASSIGN_OR_RETURN(const Dumper dumper, Dumper::Create(options, module.name));
+  return Optimize(module, options, dumper);
+}
+
+absl::Status Optimize(Module& module, const Options& options, const Dumper& dumper) {
+  return RunPipeline(Pipeline(), module, options, dumper);
+}
+
+std::vector<std::string_view> PassNames() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, pass] : PassesByName()) names.push_back(name);
+  return names;
+}
+
+absl::StatusOr<std::vector<Pass>> PassesNamed(std::string_view names) {
+  const std::map<std::string_view, Pass> known = PassesByName();
+  std::vector<Pass> pipeline;
+  for (std::string_view name : absl::StrSplit(names, ',', absl::SkipEmpty())) {
+    const auto found = known.find(name);
+    if (found == known.end()) {
+      return InvalidArgument("no pass is named \"", name, "\"; the passes are ",
+                             absl::StrJoin(PassNames(), ", "));
+    }
+    pipeline.push_back(found->second);
+  }
+  return pipeline;
+}
+
+}  // namespace kiln
