@@ -30,13 +30,13 @@ class Literal {
   Literal Reshaped(Dimensions dimensions) const;  // Shares the bytes.
 
   // Elements by row-major position.
-  uint64_t GetBits(int64_t position) const;     // Any type but c128.
-  int64_t GetInteger(int64_t position) const;   // Integers and pred, extended as the type says.
-  double GetDouble(int64_t position) const;     // Any real type.
+  uint64_t GetBits(int64_t position) const;    // Any type but c128.
+  int64_t GetInteger(int64_t position) const;  // Integers and pred, extended as the type says.
+  double GetDouble(int64_t position) const;    // Any real type.
   std::complex<double> GetComplex(int64_t position) const;
   void SetBits(int64_t position, uint64_t bits);
   void SetInteger(int64_t position, int64_t value);  // Wraps.
-  void SetDouble(int64_t position, double value);    // Rounds.
+  void SetDouble(int64_t position, double value);    // Rounds; to an integer, truncates and saturates.
   void SetComplex(int64_t position, std::complex<double> value);
 
   bool IsSplat() const;  // Has elements, all with the same bits.

@@ -4,13 +4,14 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
 namespace kiln {
 
-// A field is named as its flag is, less the prefix "xla_".
+// A field is named as its flag is, less the prefix "xla_", and has a row in the table in options.cc.
 struct Options {
   std::string dump_to;
   std::string dump_hlo_pass_re;
@@ -24,9 +25,28 @@ struct Options {
   bool cpu_multi_thread_eigen = true;
   bool cpu_enable_fast_min_max = false;
 
-  // The defaults, overridden by XLA_FLAGS.
+  // The defaults, overridden by KILN_FLAGS and then by XLA_FLAGS.
   static absl::StatusOr<Options> FromEnvironment();
-  absl::Status Set(std::string_view flag, std::string_view value);
+  // Applies text in the syntax of XLA_FLAGS.
+  absl::Status SetAll(std::string_view flags);
+  // `name` is in full: "xla_dump_to". XLA has hundreds of flags that mean nothing to Kiln, so any other
+  // name that starts with "xla_" is ignored, unless it looks like a misspelling of one of Kiln's.
+  absl::Status Set(std::string_view name, std::string_view value);
 };
+
+struct FlagDescription {
+  std::string_view name;
+  std::string_view type;      // "bool", "int" or "string".
+  std::string default_value;  // Empty for a flag that has no effect.
+  std::string_view help;
+  bool has_effect;
+  bool known_to_jaxlib;  // If not, jaxlib ends the process on finding it in XLA_FLAGS.
+};
+
+std::vector<FlagDescription> ListFlags();
+
+// Checks XLA_FLAGS, and moves the entries that only Kiln knows from there to KILN_FLAGS, in this process's
+// environment. The JAX plugin must call this before jaxlib reads the variable.
+absl::Status HideFlagsFromJaxlib();
 
 }  // namespace kiln

@@ -1,0 +1,186 @@
+#include "xla/base/options.h"
+
+#include <cstdlib>
+#include <optional>
+#include <variant>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "xla/base/flag_syntax.h"
+#include "xla/base/spelling.h"
+#include "xla/base/status.h"
+
+namespace kiln {
+namespace {
+
+template <typename Type>
+using Field = Type Options::*;
+
+// Stands for the field of a flag whose value is checked and then dropped.
+template <typename Type>
+constexpr Field<Type> kNoEffect = nullptr;
+
+constexpr bool kKilnOnly = false;
+
+struct Flag {
+  std::string_view name;
+  std::variant<Field<bool>, Field<int64_t>, Field<std::string>> field;  // Gives the type and the default.
+  std::string_view help;
+  bool known_to_jaxlib = true;
+};
+
+constexpr std::string_view kTileHelp = "Kiln picks tile sizes from the shapes and the processor.";
+constexpr std::string_view kFastMathHelp = "Kiln keeps the same floating-point rules with or without it.";
+
+// docs/flags.md lists these too, and a test compares the two.
+constexpr Flag kFlags[] = {
+    {"xla_dump_to", &Options::dump_to, "Directory that receives each stage of every compilation."},
+    {"xla_dump_hlo_pass_re", &Options::dump_hlo_pass_re,
+     "Also dump the program after each pass whose name matches this regular expression."},
+    {"xla_disable_hlo_passes", &Options::disable_hlo_passes, "Comma-separated names of passes to skip."},
+    {"xla_cpu_max_isa", &Options::cpu_max_isa, "Newest instruction set to use, such as AVX2."},
+    {"xla_cpu_prefer_vector_width", &Options::cpu_prefer_vector_width,
+     "Vector width of generated code in bits; 0 picks the fastest."},
+    {"xla_cpu_parallel_codegen_split_count", &Options::cpu_parallel_codegen_split_count,
+     "Most parts of a program to compile in parallel."},
+    {"xla_cpu_multi_thread_eigen", &Options::cpu_multi_thread_eigen,
+     "If false, products, convolutions and FFTs run on one thread."},
+    {"xla_cpu_enable_fast_min_max", &Options::cpu_enable_fast_min_max,
+     "If true, minimum and maximum may drop NaN."},
+
+    {"xla_cpu_use_thunk_runtime", kNoEffect<bool>, "Kiln has one runtime."},
+    {"xla_cpu_enable_concurrency_optimized_scheduler", kNoEffect<bool>, "Kiln has one scheduler."},
+    {"xla_cpu_enable_xprof_traceme", kNoEffect<bool>, "Kiln emits no profiler spans."},
+    {"xla_embed_ir_in_executable", kNoEffect<bool>, "Use xla_dump_to to read the generated code."},
+    {"xla_cpu_enable_fast_math", kNoEffect<bool>, kFastMathHelp},
+    {"xla_cpu_fast_math_honor_nans", kNoEffect<bool>, kFastMathHelp},
+    {"xla_cpu_fast_math_honor_infs", kNoEffect<bool>, kFastMathHelp},
+    {"xla_cpu_fast_math_honor_functions", kNoEffect<bool>, kFastMathHelp},
+    {"xla_cpu_fast_math_honor_division", kNoEffect<bool>, kFastMathHelp},
+    {"xla_cpu_enable_experimental_deallocation", kNoEffect<bool>, "Temporaries always share memory.",
+     kKilnOnly},
+    {"xla_cpu_enable_mlir_tiling_and_fusion", kNoEffect<bool>, "Kiln always tiles and fuses.", kKilnOnly},
+    {"xla_cpu_enable_mlir_fusion_outlining", kNoEffect<bool>, "Kiln decides which kernels to share.",
+     kKilnOnly},
+    {"xla_cpu_enable_custom_matmul_tiling", kNoEffect<bool>, kTileHelp, kKilnOnly},
+    {"xla_cpu_matmul_tiling_m_dim", kNoEffect<int64_t>, kTileHelp, kKilnOnly},
+    {"xla_cpu_matmul_tiling_n_dim", kNoEffect<int64_t>, kTileHelp, kKilnOnly},
+    {"xla_cpu_matmul_tiling_k_dim", kNoEffect<int64_t>, kTileHelp, kKilnOnly},
+};
+
+const Flag* FindFlag(std::string_view name) {
+  for (const Flag& flag : kFlags) {
+    if (flag.name == name) return &flag;
+  }
+  return nullptr;
+}
+
+std::string_view TypeName(const Flag& flag) {
+  constexpr std::string_view kNames[] = {"bool", "int", "string"};
+  return kNames[flag.field.index()];
+}
+
+bool Parse(std::string_view text, bool& value) {
+  const std::string word = absl::AsciiStrToLower(text);
+  value = word == "true" || word == "1";
+  return value || word == "false" || word == "0";
+}
+bool Parse(std::string_view text, int64_t& value) { return absl::SimpleAtoi(text, &value) && value >= 0; }
+bool Parse(std::string_view text, std::string& value) {
+  value = text;
+  return true;
+}
+
+std::string Format(bool value) { return value ? "true" : "false"; }
+std::string Format(int64_t value) { return absl::StrCat(value); }
+std::string Format(const std::string& value) { return value; }
+
+// Accepts a name that is not in the table if it may be one of XLA's own.
+absl::Status CheckForeignName(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Flag& flag : kFlags) names.push_back(flag.name);
+  const std::string suggestion = Suggestion(name, names);
+  // Many of XLA's flags have a twin for another device, one letter away.
+  const bool is_twin =
+      FindFlag(absl::StrReplaceAll(name, {{"_gpu_", "_cpu_"}, {"_tpu_", "_cpu_"}})) != nullptr;
+  if (is_twin || (name.starts_with("xla_") && suggestion.empty())) return absl::OkStatus();
+  return InvalidArgument("No such compile option: '", name, "'", suggestion);
+}
+
+std::string_view Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace
+
+absl::StatusOr<Options> Options::FromEnvironment() {
+  Options options;
+  for (const char* variable : {"KILN_FLAGS", "XLA_FLAGS"}) {
+    const absl::Status status = options.SetAll(Variable(variable));
+    if (!status.ok()) return InvalidArgument(variable, ": ", status.message());
+  }
+  return options;
+}
+
+absl::Status Options::SetAll(std::string_view flags) {
+  KILN_ASSIGN_OR_RETURN(const std::vector<FlagSetting> settings, SplitFlags(flags));
+  for (const FlagSetting& setting : settings) {
+    const Flag* flag = FindFlag(setting.name);
+    if (flag != nullptr && !setting.value && !std::holds_alternative<Field<bool>>(flag->field)) {
+      return InvalidArgument("--", setting.name, " needs a value, as in --", setting.name, "=VALUE");
+    }
+    KILN_RETURN_IF_ERROR(Set(setting.name, setting.value.value_or("true")));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Options::Set(std::string_view name, std::string_view value) {
+  const Flag* flag = FindFlag(name);
+  if (flag == nullptr) return CheckForeignName(name);
+  const auto assign = [&]<typename Type>(Field<Type> field) {
+    Type parsed;
+    if (!Parse(value, parsed)) return false;
+    if (field != nullptr) this->*field = std::move(parsed);
+    return true;
+  };
+  if (std::visit(assign, flag->field)) return absl::OkStatus();
+  return InvalidArgument("While setting option ", name, ", '", value, "' is not a valid ", TypeName(*flag),
+                         " value. Use ",
+                         TypeName(*flag) == "bool" ? "true or false." : "a whole number, 0 or more.");
+}
+
+std::vector<FlagDescription> ListFlags() {
+  const Options defaults;
+  std::vector<FlagDescription> descriptions;
+  for (const Flag& flag : kFlags) {
+    const auto describe = [&](auto field) -> FlagDescription {
+      const bool has_effect = field != nullptr;
+      return {flag.name, TypeName(flag), has_effect ? Format(defaults.*field) : "",
+              flag.help, has_effect,     flag.known_to_jaxlib};
+    };
+    descriptions.push_back(std::visit(describe, flag.field));
+  }
+  return descriptions;
+}
+
+absl::Status HideFlagsFromJaxlib() {
+  KILN_RETURN_IF_ERROR(Options::FromEnvironment().status());
+  KILN_ASSIGN_OR_RETURN(const std::vector<FlagSetting> own, SplitFlags(Variable("KILN_FLAGS")));
+  KILN_ASSIGN_OR_RETURN(const std::vector<FlagSetting> shared, SplitFlags(Variable("XLA_FLAGS")));
+  std::string kept, hidden;
+  for (const FlagSetting& setting : own) absl::StrAppend(&hidden, setting.spelling, " ");
+  const size_t already_hidden = hidden.size();
+  for (const FlagSetting& setting : shared) {
+    const Flag* flag = FindFlag(setting.name);
+    absl::StrAppend(flag == nullptr || flag->known_to_jaxlib ? &kept : &hidden, setting.spelling, " ");
+  }
+  if (hidden.size() > already_hidden) {
+    setenv("XLA_FLAGS", kept.c_str(), /*overwrite=*/1);
+    setenv("KILN_FLAGS", hidden.c_str(), /*overwrite=*/1);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace kiln
