@@ -1,0 +1,154 @@
+#include "xla/translate/custom_calls.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "xla/base/status.h"
+
+namespace kiln {
+namespace {
+
+using enum Opcode;
+
+// These say where or how to keep an array, of which one device has one way.
+constexpr std::string_view kAnnotations[] = {
+    "annotate_device_placement",
+    "LayoutConstraint",
+    "MoveToDevice",
+    "MoveToHost",
+    "Pin",
+    "Unpin",
+    "Sharding",
+    "SPMDFullToShardShape",
+    "SPMDShardToFullShape",
+    "xla.sdy.FuncResultSharding",
+    "xla.sdy.GlobalToLocalShape",
+    "xla.sdy.LocalToGlobalShape",
+    "xla.sdy.PropagationBarrier",
+};
+
+absl::StatusOr<ForeignDictionary> ForeignDictionaryOf(mlir::DictionaryAttr dictionary) {
+  ForeignDictionary result;
+  for (const mlir::NamedAttribute entry : dictionary) {
+    ForeignAttribute& attribute = result.emplace_back(ForeignAttribute{.name = entry.getName().str()});
+    if (const auto text = llvm::dyn_cast<mlir::StringAttr>(entry.getValue())) {
+      attribute.value = text.str();
+    } else if (const auto nested = llvm::dyn_cast<mlir::DictionaryAttr>(entry.getValue())) {
+      KILN_ASSIGN_OR_RETURN(attribute.value, ForeignDictionaryOf(nested));
+    } else if (absl::StatusOr<Literal> literal = LiteralOf(entry.getValue(), /*expand_splat=*/true);
+               literal.ok()) {
+      attribute.value = *std::move(literal);
+    } else {
+      return InvalidArgument("the FFI cannot pass its attribute '", attribute.name,
+                             "': ", literal.status().message());
+    }
+  }
+  return result;
+}
+
+std::vector<Dimensions> LayoutsOf(llvm::ArrayRef<mlir::Attribute> attributes) {
+  std::vector<Dimensions> layouts;
+  for (const mlir::Attribute attribute : attributes) layouts.push_back(IntegersOf(attribute));
+  auto is_row_major = [](const Dimensions& layout) { return std::is_sorted(layout.rbegin(), layout.rend()); };
+  if (absl::c_all_of(layouts, is_row_major)) layouts.clear();
+  return layouts;
+}
+
+absl::StatusOr<Values> ForeignCall(Translation& translation) {
+  const VhloOperation& source = translation.source;
+  CustomCall call{.target = std::string(source.String("call_target_name")),
+                  .api_version = source.Integer("api_version"),
+                  .opaque = std::string(source.String("backend_config")),
+                  .has_side_effect = source.Flag("has_side_effect"),
+                  .operand_layouts = LayoutsOf(source.Array("operand_layouts")),
+                  .result_layouts = LayoutsOf(source.Array("result_layouts"))};
+  if (!translation.draft.regions.empty())
+    return Unimplemented("the target ", call.target, " is not supported");
+  // A dictionary in either place means the typed FFI, whatever version the call states.
+  for (const std::string_view place : {"backend_config", "mhlo.backend_config"}) {
+    if (const auto dictionary = llvm::dyn_cast_or_null<mlir::DictionaryAttr>(source.Get(place))) {
+      KILN_ASSIGN_OR_RETURN(call.attributes, ForeignDictionaryOf(dictionary));
+      call.api_version = CustomCall().api_version;
+    }
+  }
+  for (const mlir::Attribute attribute : source.Array("output_operand_aliases")) {
+    const Dimensions alias = IntegersOf(attribute);
+    if (alias.size() != 2) return InvalidArgument("an alias is malformed");
+    call.aliases.emplace_back(alias[0], alias[1]);
+  }
+  return translation.Finish(kCustomCall, std::move(call));
+}
+
+// The exact answer has perfect recall. JAX passes (values, their positions, two initial values) and a
+// comparator of the values.
+absl::StatusOr<Values> ApproximateTopK(Translation& translation) {
+  KILN_RETURN_IF_ERROR(translation.Expect(4, 2));
+  const Instruction& draft = translation.draft;
+  const int64_t dimension = translation.source.Dictionary("mhlo.backend_config").Integer("reduction_dim");
+  const Value operand = draft.operands[0], positions = draft.operands[1];
+  const int64_t rank = operand.shape().rank();
+  if (dimension < 0 || dimension >= rank || draft.shapes[0].rank() != rank || draft.regions.size() != 1 ||
+      draft.regions[0]->results.size() != 1) {
+    return InvalidArgument("ApproxTopK is malformed");
+  }
+  const Computation& comparator = *draft.regions[0];
+  const Value order = comparator.results[0];
+  if (positions->opcode != kIota || positions->get<Axis>().value != dimension || order->opcode != kCompare ||
+      comparator.parameters.size() != 4 ||
+      order->operands != Values{comparator.parameters[0]->result(), comparator.parameters[1]->result()}) {
+    return Unimplemented("ApproxTopK must compare values directly and return their positions");
+  }
+  const Comparison::Direction direction = order->get<Comparison>().direction;
+  const bool largest = direction == Comparison::Direction::kGt || direction == Comparison::Direction::kGe;
+
+  const Dimensions to_rows = Joined(Complement(rank, {dimension}), {dimension});
+  const Shape values{operand.type(), Pick(draft.shapes[0].dimensions, to_rows)};
+  const Value rows = translation.Add(kTranspose, {operand.type(), Pick(operand.dimensions(), to_rows)},
+                                     {operand}, Axes{to_rows});
+  Values results = translation.builder
+                       .Add({kTopK,
+                             {values, values.WithType(ElementType::kS32)},
+                             {rows},
+                             TopK{values.dimensions.back(), largest}})
+                       ->results();
+  for (int i = 0; i < 2; ++i) {
+    results[i] =
+        translation.Add(kTranspose, draft.shapes[i], {results[i]}, Axes{InversePermutation(to_rows)});
+  }
+  return results;
+}
+
+// A condition on the sizes of an exported program, which are constants by now.
+absl::StatusOr<Values> ShapeAssertion(const VhloOperation& source) {
+  const std::optional<Dimensions> holds = source.ConstantOperand(0);
+  if (!holds) return Unimplemented("the condition of a shape_assertion must be constant");
+  if (*holds == Dimensions{1}) return Values{};
+  return InvalidArgument(source.String("error_message"));
+}
+
+}  // namespace
+
+absl::StatusOr<Values> TranslateCustomCall(Translation& translation) {
+  const std::string_view target = translation.source.String("call_target_name");
+  if (absl::c_linear_search(kAnnotations, target)) return TranslateAsIdentity(translation);
+  if (target == "xla.sdy.ShardingGroup") return Values{};
+  if (target == "AllocateBuffer" || target == "CreateBuffer") return TranslateAsZeros(translation);
+  if (target == "ApproxTopK") return ApproximateTopK(translation);
+  if (target == "shape_assertion") return ShapeAssertion(translation.source);
+  return ForeignCall(translation);
+}
+
+std::optional<Values> TranslateComposite(Translation& translation) {
+  const std::string_view name = translation.source.String("name");
+  if (name == "chlo.erf") return translation.Finish(kErf);
+  if (name == "chlo.top_k") {
+    return translation.Finish(kTopK,
+                              TopK{.k = translation.source.Dictionary("composite_attributes").Integer("k")});
+  }
+  return std::nullopt;
+}
+
+}  // namespace kiln
