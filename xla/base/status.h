@@ -20,6 +20,13 @@
   if (!result.ok()) return std::move(result).status();          \
   target = *std::move(result)
 
+// Returns an InvalidArgument error made of the remaining arguments, unless `condition` holds.
+#define KILN_REQUIRE(condition, ...)       \
+  do {                                     \
+    if (!(condition)) [[unlikely]]         \
+      return InvalidArgument(__VA_ARGS__); \
+  } while (false)
+
 #define KILN_JOIN(a, b) KILN_JOIN_EXPANDED(a, b)
 #define KILN_JOIN_EXPANDED(a, b) a##b
 

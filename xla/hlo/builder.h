@@ -18,6 +18,8 @@ class Builder {
   void set_location(Location location) { location_ = std::move(location); }
 
   Instruction* Add(Instruction instruction);
+  // Completes the instruction's shapes. It need only declare what InferShapes cannot work out.
+  Instruction* AddChecked(Instruction instruction);
   // For operations whose shapes follow from their operands, attributes and regions.
   Instruction* Infer(Opcode opcode, ValueSpan operands, Attributes attributes = {},
                      std::vector<std::shared_ptr<Computation>> regions = {});

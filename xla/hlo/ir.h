@@ -46,6 +46,9 @@ struct Value {
 };
 using Values = absl::InlinedVector<Value, 3>;
 using ValueSpan = absl::Span<const Value>;
+using Shapes = absl::InlinedVector<Shape, 1>;
+
+Shapes ShapesOf(ValueSpan values);
 
 // Regions see only their own parameters. By opcode they are:
 //   kReduce, kReduceWindow, kScan, kScatter: the combiner (accumulated..., new...) -> (accumulated...)
@@ -54,7 +57,7 @@ using ValueSpan = absl::Span<const Value>;
 //   kConditional: the branches; operand 0 is their s32 index, and each takes all the other operands
 struct Instruction {
   Opcode opcode;
-  absl::InlinedVector<Shape, 1> shapes;  // One per result.
+  Shapes shapes;  // One per result.
   Values operands;
   Attributes attributes;
   // Calls to one function share it. Every other region has one owner, which may rewrite it in place.
@@ -80,6 +83,7 @@ struct Computation {
   std::vector<Instruction*> parameters;                    // Also in `instructions`.
   Values results;
 
+  Shapes ParameterShapes() const;
   std::shared_ptr<Computation> Clone() const;  // Deep, except for callees.
 };
 

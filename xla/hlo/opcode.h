@@ -1,9 +1,12 @@
 // The operations of the IR. Their meaning is that of the StableHLO specification.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
+
+#include "xla/base/element_type.h"
 
 namespace kiln {
 
@@ -42,6 +45,20 @@ std::string_view Name(Opcode opcode);  // As in HLO text: "dynamic-slice".
 std::optional<Opcode> OpcodeNamed(std::string_view name);
 bool IsElementwise(Opcode opcode);
 bool IsCommutative(Opcode opcode);
+
+inline constexpr int kOpcodeCount = static_cast<int>(Opcode::kOptimizationBarrier) + 1;
+
+// What every instruction with some opcode has in common.
+struct Signature {
+  static constexpr int kAnyNumber = -1;
+  int operand_count;
+  int region_count;
+  size_t attribute_index;  // Which alternative of Attributes it holds.
+  unsigned element_kinds;  // Bit i is set if its operands may be of ElementKind i.
+
+  bool Accepts(ElementType type) const { return element_kinds >> static_cast<int>(KindOf(type)) & 1; }
+};
+const Signature& SignatureOf(Opcode opcode);
 
 template <typename Sink>
 void AbslStringify(Sink& sink, Opcode opcode) {

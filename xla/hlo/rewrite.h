@@ -11,6 +11,7 @@ namespace kiln {
 
 // Returns the values that replace the instruction's results, or nothing to keep it. What it builds goes
 // before the instruction and takes its location. The instruction's operands are already up to date.
+// A replaced instruction is dropped, unless it is a parameter or gives one of the returned values.
 using RewriteRule = absl::FunctionRef<std::optional<Values>(Builder&, Instruction&)>;
 
 // Applies `rule` once to each instruction of `computation`, in linear time. True if any was replaced.

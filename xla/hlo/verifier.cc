@@ -1,0 +1,102 @@
+#include "xla/hlo/verifier.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "xla/hlo/shape_inference.h"
+#include "xla/hlo/shape_rules.h"
+
+namespace kiln {
+namespace {
+
+class Verifier {
+ public:
+  absl::Status VerifyComputation(const Computation& computation, int depth) {
+    absl::flat_hash_set<const Instruction*> defined;
+    defined.reserve(computation.instructions.size());
+    const auto are_defined = [&](ValueSpan values) {
+      return std::ranges::all_of(values, [&](Value value) {
+        return defined.contains(value.instruction) && value.index >= 0 &&
+               value.index < std::ssize(value->shapes);
+      });
+    };
+    size_t parameter_count = 0;
+    for (const std::unique_ptr<Instruction>& instruction : computation.instructions) {
+      KILN_REQUIRE(instruction != nullptr, "computation '", computation.name, "' holds a null instruction");
+      KILN_REQUIRE(are_defined(instruction->operands), Describe(*instruction),
+                   ": an operand is not defined earlier in computation '", computation.name, "'");
+      KILN_RETURN_IF_ERROR(VerifyRegions(*instruction, depth));
+      const absl::Status status = VerifyShapes(*instruction);
+      KILN_REQUIRE(status.ok(), Describe(*instruction), ": ", status.message());
+      if (instruction->opcode == Opcode::kParameter) {
+        const size_t number = instruction->get<Axis>().value;
+        KILN_REQUIRE(
+            number < computation.parameters.size() && computation.parameters[number] == instruction.get(),
+            "computation '", computation.name, "' does not list parameter ", number, " in its place");
+        ++parameter_count;
+      }
+      defined.insert(instruction.get());
+    }
+    KILN_REQUIRE(parameter_count == computation.parameters.size(), "computation '", computation.name,
+                 "' lists a parameter that it does not hold");
+    KILN_REQUIRE(are_defined(computation.results), "computation '", computation.name,
+                 "' returns a value that it does not hold");
+    return absl::OkStatus();
+  }
+
+ private:
+  enum class Use : uint8_t { kOwned, kBeingCalled, kCalled };
+
+  absl::Status VerifyRegions(const Instruction& instruction, int depth) {
+    const bool is_call = instruction.opcode == Opcode::kCall;
+    for (const std::shared_ptr<Computation>& region : instruction.regions) {
+      KILN_REQUIRE(region != nullptr, Describe(instruction), ": a region is null");
+      KILN_REQUIRE(depth < kMaxRegionDepth, Describe(instruction), ": computations nest more than ",
+                   kMaxRegionDepth, " deep");
+      const auto [use, is_new] = uses_.emplace(region.get(), is_call ? Use::kBeingCalled : Use::kOwned);
+      if (!is_new) {
+        KILN_REQUIRE(use->second != Use::kBeingCalled, Describe(instruction), ": computation '", region->name,
+                     "' is recursive");
+        KILN_REQUIRE(is_call && use->second == Use::kCalled, Describe(instruction),
+                     ": only calls may share '", region->name, "'");
+        continue;
+      }
+      KILN_RETURN_IF_ERROR(VerifyComputation(*region, depth + 1));
+      if (is_call) uses_[region.get()] = Use::kCalled;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::flat_hash_map<const Computation*, Use> uses_;
+};
+
+absl::Status VerifyBoundary(const Module& module) {
+  const Computation& entry = *module.entry;
+  for (const auto& [parameter, result] : module.donations) {
+    KILN_REQUIRE(parameter >= 0 && parameter < std::ssize(entry.parameters), "there is no parameter ",
+                 parameter, " to donate");
+    KILN_REQUIRE(result >= -1 && result < std::ssize(entry.results), "there is no result ", result,
+                 " to take the memory of parameter ", parameter);
+  }
+  KILN_REQUIRE(
+      module.result_memory_kinds.empty() || module.result_memory_kinds.size() == entry.results.size(),
+      "there are ", module.result_memory_kinds.size(), " memory kinds for ", entry.results.size(),
+      " results");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Verify(const Module& module) {
+  KILN_REQUIRE(module.entry != nullptr, "the module has no entry computation");
+  KILN_RETURN_IF_ERROR(Verifier().VerifyComputation(*module.entry, 0));
+  return VerifyBoundary(module);
+}
+
+absl::Status VerifyShapes(const Instruction& instruction) {
+  KILN_ASSIGN_OR_RETURN(const Shapes shapes, InferShapes(instruction));
+  KILN_REQUIRE(shapes == instruction.shapes, "the result must be ", shape_rules::Text(shapes), ", not ",
+               shape_rules::Text(instruction.shapes));
+  return absl::OkStatus();
+}
+
+}  // namespace kiln
