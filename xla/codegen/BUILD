@@ -1,10 +1,18 @@
 load("//build_tools:rules.bzl", "kiln_library")
 
 kiln_library(
+    name = "element_features",
+    srcs = [],
+    hdrs = ["element_features.h"],
+    visibility = ["//xla/codegen/math:__pkg__"],
+)
+
+kiln_library(
     name = "codegen",
     visibility = ["//visibility:public"],
     deps = [
         "//xla/base",
+        "//xla/codegen/math",
         "//xla/hlo",
         "@toolchain//:llvm",
     ],
