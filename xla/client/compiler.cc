@@ -1,0 +1,45 @@
+#include "xla/client/compiler.h"
+
+#include <utility>
+
+#include "xla/backends/backend.h"
+#include "xla/base/status.h"
+#include "xla/client/program.h"
+#include "xla/hlo/text.h"
+#include "xla/translate/import.h"
+
+namespace kiln::client {
+namespace {
+
+constexpr std::string_view kBackend = "cpu";
+constexpr std::string_view kBytecodeMagic = "ML\xEFR";
+
+}  // namespace
+
+absl::StatusOr<Module> ReadProgram(std::string_view source, std::string_view file_name) {
+  return source.starts_with(kBytecodeMagic) ? ImportStableHlo(source) : ParseModule(source, file_name);
+}
+
+absl::StatusOr<Artifact> Compile(std::string_view source, const Options& options) {
+  KILN_ASSIGN_OR_RETURN(Module module, ReadProgram(source));
+  KILN_ASSIGN_OR_RETURN(const Backend* backend, GetBackend(kBackend));
+  KILN_ASSIGN_OR_RETURN(Artifact artifact, backend->Compile(module, options));
+  artifact.source = source;
+  return artifact;
+}
+
+absl::StatusOr<std::string> OptimizedText(std::string_view source, const Options& options) {
+  KILN_ASSIGN_OR_RETURN(Module module, ReadProgram(source));
+  KILN_ASSIGN_OR_RETURN(const Backend* backend, GetBackend(kBackend));
+  KILN_RETURN_IF_ERROR(backend->List(module, options, Listing::kKernels).status());
+  return ToText(module);
+}
+
+absl::StatusOr<std::vector<Literal>> CompileAndRun(std::string_view source,
+                                                   absl::Span<const Literal> arguments,
+                                                   const Options& options) {
+  KILN_ASSIGN_OR_RETURN(Artifact artifact, Compile(source, options));
+  return Run(std::move(artifact), arguments);
+}
+
+}  // namespace kiln::client
