@@ -1,0 +1,71 @@
+"""Rules for Python: the importable package, and programs and tests that run with it."""
+
+load("@toolchain//:paths.bzl", "PREFIX")
+
+_PYTHON = PREFIX + "/bin/python"
+_SITE = "//xla/python:site"
+
+def _site(context):
+    files = []
+    for source in context.files.package:
+        link = context.actions.declare_file("%s/kiln/%s" % (context.label.name, source.basename))
+        context.actions.symlink(output = link, target_file = source)
+        files.append(link)
+    metadata = [
+        context.actions.declare_file("%s/kiln_xla.dist-info/%s" % (context.label.name, name))
+        for name in ["METADATA", "entry_points.txt"]
+    ]
+    inputs = [context.file._writer, context.file._pyproject]
+    context.actions.run(
+        executable = _PYTHON,
+        arguments = [file.path for file in inputs] + [metadata[0].dirname],
+        inputs = inputs,
+        outputs = metadata,
+        mnemonic = "PythonMetadata",
+    )
+    return DefaultInfo(files = depset(files + metadata))
+
+kiln_site = rule(
+    doc = "A folder for PYTHONPATH: the `kiln` package, as links to its files, and its entry points.",
+    implementation = _site,
+    attrs = {
+        "package": attr.label_list(allow_files = True),
+        "_pyproject": attr.label(default = "//:pyproject.toml", allow_single_file = True),
+        "_writer": attr.label(default = "//build_tools:packaging/metadata.py", allow_single_file = True),
+    },
+)
+
+_LAUNCHER = """#!/bin/sh
+root="${{TEST_SRCDIR:-$0.runfiles}}/{workspace}"
+export PYTHONPATH="$root/xla/python/site:$root" PYTHONNOUSERSITE=1 PYTHONDONTWRITEBYTECODE=1
+exec '{python}' {arguments} "$@"
+"""
+
+def _launcher(context):
+    script = context.actions.declare_file(context.label.name)
+    arguments = context.attr.python_arguments + ['"$root/%s"' % file.short_path for file in context.files.mains]
+    text = _LAUNCHER.format(workspace = context.workspace_name, python = _PYTHON, arguments = " ".join(arguments))
+    context.actions.write(script, text, is_executable = True)
+    return DefaultInfo(executable = script, runfiles = context.runfiles(context.files.mains + context.files.data))
+
+_LAUNCHER_ATTRIBUTES = {
+    "data": attr.label_list(allow_files = True),
+    "mains": attr.label_list(allow_files = [".py"]),
+    "python_arguments": attr.string_list(),
+}
+_python_program = rule(implementation = _launcher, attrs = _LAUNCHER_ATTRIBUTES, executable = True)
+_python_test = rule(implementation = _launcher, attrs = _LAUNCHER_ATTRIBUTES, test = True)
+
+def kiln_python_program(name, main = None, data = [], **attributes):
+    """A Python program, NAME.py by default, that runs on the toolchain's Python with Kiln installed."""
+    _python_program(name = name, mains = [main or name + ".py"], data = data + [_SITE], **attributes)
+
+def kiln_pytest(name, srcs, data = [], **attributes):
+    """Runs pytest on `srcs` with Kiln installed. `data` holds conftest.py and whatever they import."""
+    _python_test(
+        name = name,
+        python_arguments = ["-m pytest -q -p no:cacheprovider", '--junitxml="${XML_OUTPUT_FILE:-/dev/null}"'],
+        mains = srcs,
+        data = data + [_SITE, "//:pyproject.toml"],
+        **attributes
+    )

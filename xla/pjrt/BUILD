@@ -1,0 +1,33 @@
+load("//build_tools:rules.bzl", "kiln_library", "kiln_proto_library")
+
+kiln_proto_library(
+    name = "messages_proto",
+    src = "messages.proto",
+)
+
+kiln_library(
+    name = "pjrt",
+    deps = [
+        ":messages_proto",
+        "//xla/base",
+        "//xla/client",
+        "//xla/client:execution",
+        "//xla/runtime:artifact",
+        "//xla/runtime/ffi",
+        "@toolchain//:llvm",
+    ],
+    # Its entry points are called only from outside.
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "libkiln_pjrt.so",
+    additional_linker_inputs = ["exports.lds"],
+    linkopts = [
+        "-Wl,--version-script=$(location exports.lds)",
+        "-Wl,--build-id=fast",
+    ],
+    linkshared = True,
+    visibility = ["//visibility:public"],
+    deps = [":pjrt"],
+)

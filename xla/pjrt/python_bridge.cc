@@ -1,0 +1,83 @@
+// xla/python/kiln/_library.py declares the other side of each function and structure here.
+
+#include "xla/pjrt/python_bridge.h"
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "xla/base/options.h"
+#include "xla/base/status.h"
+#include "xla/pjrt/entry_points.h"
+#include "xla/pjrt/executable.h"
+#include "xla/runtime/ffi/registry.h"
+
+namespace kiln::pjrt {
+namespace {
+
+struct PythonArray {
+  Text type;  // As in HLO text.
+  Array<int64_t> dimensions;
+  void* data;
+};
+
+// `arrays` holds the operands, then the results. Returns null, or what KilnPythonError returned.
+using PythonCaller = Error* (*)(void* callable, bool writes_in_place, const PythonArray* arrays,
+                                size_t operand_count, size_t result_count);
+std::atomic<PythonCaller> python_caller = nullptr;
+
+// The functions below return the message of an error, or null. It lasts until the thread's next error.
+const char* Report(const absl::Status& status) {
+  thread_local std::string message;
+  return status.ok() ? nullptr : (message = status.message()).c_str();
+}
+
+}  // namespace
+
+absl::Status CallPython(void* callable, const HostCall& call) {
+  const PythonCaller caller = python_caller;
+  if (caller == nullptr) return absl::FailedPreconditionError("Python callbacks need the kiln package");
+  std::vector<PythonArray> arrays;
+  for (const absl::Span<const HostArray> list : {call.operands, call.results}) {
+    for (const HostArray& array : list)
+      arrays.push_back({Name(array.shape->type), array.shape->dimensions, array.data});
+  }
+  return TakeStatus(
+      caller(callable, call.writes_in_place, arrays.data(), call.operands.size(), call.results.size()));
+}
+
+extern "C" {
+
+void KilnPythonSetCaller(PythonCaller caller) { python_caller = caller; }
+
+Error* KilnPythonError(const char* message) { return ToError(absl::InternalError(message)); }
+
+const char* KilnPythonHideFlagsFromJaxlib() { return Report(HideFlagsFromJaxlib()); }
+
+const char* KilnPythonRegisterTarget(const char* name, bool is_typed, void* instantiate, void* prepare,
+                                     void* initialize, void* execute) {
+  return Report(RegisterCustomCallTarget(name, {is_typed, instantiate, prepare, initialize, execute}));
+}
+
+// XLA_FFI_TypeInfo.
+struct TypeInfo {
+  Header header;
+  void (*deleter)(void*);
+};
+
+const char* KilnPythonRegisterType(const char* name, int64_t* id, const TypeInfo* info) {
+  const absl::StatusOr<int64_t> registered = RegisterForeignType(name, *id, info ? info->deleter : nullptr);
+  if (registered.ok()) *id = *registered;
+  return Report(registered.status());
+}
+
+// Calls `receive` only if one of Kiln's executables has this fingerprint.
+const char* KilnPythonOptimizedText(const char* fingerprint, void (*receive)(const char* text)) {
+  const absl::StatusOr<std::string> text = OptimizedText(fingerprint);
+  if (text.ok()) receive(text->c_str());
+  return absl::IsNotFound(text.status()) ? nullptr : Report(text.status());
+}
+
+}  // extern "C"
+
+}  // namespace kiln::pjrt

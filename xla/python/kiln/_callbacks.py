@@ -1,0 +1,93 @@
+"""Calls a program's Python callbacks on NumPy arrays."""
+
+import ctypes
+import math
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from kiln import _library
+
+
+def _dtypes() -> dict[bytes, np.dtype]:
+    """By their names in HLO text."""
+    numpy_names = {"pred": "bool", "bf16": "bfloat16", "c64": "complex64", "c128": "complex128"}
+    for bits in (2, 4, 8, 16, 32, 64):
+        numpy_names |= {f"s{bits}": f"int{bits}", f"u{bits}": f"uint{bits}"}
+    numpy_names |= {f"f{bits}": f"float{bits}" for bits in (16, 32, 64)}
+    for name in dir(ml_dtypes):  # Such as float8_e4m3fn.
+        if name.startswith("float"):
+            numpy_names[name.replace("float", "f").replace("_", "")] = name
+    return {hlo.encode(): np.dtype(name) for hlo, name in numpy_names.items()}
+
+
+_DTYPES = _dtypes()
+
+
+def _view(array: _library.Array) -> np.ndarray | None:
+    """The program's own memory, which lasts only for the call. None for a token."""
+    type_name = ctypes.string_at(array.type, array.type_size)
+    if type_name == b"token":
+        return None
+    dtype, shape = _DTYPES[type_name], array.dimensions[: array.rank]
+    size = dtype.itemsize * math.prod(shape)
+    return np.ndarray(shape, dtype, (ctypes.c_char * size).from_address(array.data) if size else None)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    array.flags.writeable = False
+    return array
+
+
+def _call_with_values(callback: Callable[..., Any], operands: list[Any], results: list[Any]) -> None:
+    # Copies, since the callback may keep its arguments.
+    values = callback(*(None if operand is None else _read_only(operand.copy()) for operand in operands))
+    for result, value in zip(results, values, strict=True):
+        if result is not None:
+            result[...] = value
+
+
+class _Buffer(np.ndarray):
+    """What `buffer_callback` expects of an operand or result."""
+
+    @property
+    def writeable(self) -> bool:
+        return self.flags.writeable
+
+
+class _ExecutionContext:
+    """The first argument of a `buffer_callback`."""
+
+    @property
+    def stage(self) -> Any:
+        from jax.experimental.buffer_callback import ExecutionStage
+
+        return ExecutionStage.EXECUTE
+
+    @property
+    def stream(self) -> int:
+        raise RuntimeError("XLA FFI GPU context is not available: a CPU has no stream")
+
+
+def _call_in_place(callback: Callable[..., Any], operands: list[Any], results: list[Any]) -> None:
+    arrays = [*map(_read_only, operands), *results]
+    callback(_ExecutionContext(), *(array.view(_Buffer) for array in arrays))
+
+
+@_library.Caller
+def _caller(callback: Any, in_place: bool, arrays: Any, operand_count: int, result_count: int) -> int | None:
+    try:
+        views = [_view(array) for array in arrays[: operand_count + result_count]]
+        call = _call_in_place if in_place else _call_with_values
+        call(callback, views[:operand_count], views[operand_count:])
+    except BaseException:  # Nothing can be raised through C, so the program fails and carries the message.
+        message = f"CpuCallback error calling callback: {traceback.format_exc()}"
+        return _library.make_error(message.encode(errors="replace"))
+    return None
+
+
+def install() -> None:
+    _library.set_caller(_caller)

@@ -1,0 +1,55 @@
+"""The plugin's shared library, and the functions that xla/pjrt/python_bridge.cc exports from it."""
+
+import ctypes
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int64, c_size_t, c_void_p, py_object
+from pathlib import Path
+from typing import Any
+
+PATH = Path(__file__).with_name("libkiln_pjrt.so")
+_library = ctypes.CDLL(str(PATH))
+
+
+class Array(ctypes.Structure):
+    """An operand or result of a callback."""
+
+    _fields_ = [
+        ("type", c_void_p),
+        ("type_size", c_size_t),
+        ("dimensions", POINTER(c_int64)),
+        ("rank", c_size_t),
+        ("data", c_void_p),
+    ]
+
+
+Caller = CFUNCTYPE(c_void_p, py_object, c_bool, POINTER(Array), c_size_t, c_size_t)
+_TextReceiver = CFUNCTYPE(None, c_char_p)
+
+
+def _declare(name: str, result: Any, *parameters: Any) -> Any:
+    return CFUNCTYPE(result, *parameters)(("KilnPython" + name, _library))
+
+
+def _declare_fallible(name: str, *parameters: Any) -> Callable[..., None]:
+    function = _declare(name, c_char_p, *parameters)
+
+    def call(*arguments: Any) -> None:
+        if (message := function(*arguments)) is not None:
+            raise RuntimeError(message.decode(errors="replace"))
+
+    return call
+
+
+set_caller = _declare("SetCaller", None, Caller)
+make_error = _declare("Error", c_void_p, c_char_p)
+hide_flags_from_jaxlib = _declare_fallible("HideFlagsFromJaxlib")
+register_target = _declare_fallible("RegisterTarget", c_char_p, c_bool, *[c_void_p] * 4)
+register_type = _declare_fallible("RegisterType", c_char_p, c_void_p, c_void_p)
+_optimized_text = _declare_fallible("OptimizedText", c_char_p, _TextReceiver)
+
+
+def optimized_text(fingerprint: bytes) -> str | None:
+    """The HLO of the executable with this fingerprint, if it is one of Kiln's."""
+    received: list[bytes] = []
+    _optimized_text(fingerprint, _TextReceiver(received.append))
+    return received[0].decode(errors="replace") if received else None
