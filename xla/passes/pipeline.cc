@@ -5,7 +5,16 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "xla/base/status.h"
+#include "xla/passes/canonicalize_convolutions.h"
+#include "xla/passes/expand_bitcasts.h"
+#include "xla/passes/expand_complex_products.h"
+#include "xla/passes/expand_custom_call_layouts.h"
+#include "xla/passes/expand_random_bits.h"
+#include "xla/passes/expand_select_and_scatter.h"
+#include "xla/passes/expand_triangular.h"
 #include "xla/passes/inline_calls.h"
+#include "xla/passes/inline_lapack.h"
+#include "xla/passes/recognize_scans.h"
 
 namespace kiln {
 namespace {
@@ -16,6 +25,16 @@ std::vector<Pass> Pipeline() {
       Lowering("inline-calls", InlineCalls),
 
       // Expansions of what backends do not implement. They come early, so that their output is simplified.
+      Optimization("recognize-scans", RecognizeScans),
+      Optimization("inline-lapack",
+                   InlineLapack),  // Before the next two: it reads layouts, and makes solves.
+      Lowering("expand-custom-call-layouts", ExpandCustomCallLayouts),
+      Lowering("expand-triangular", ExpandTriangular),
+      Lowering("expand-select-and-scatter", ExpandSelectAndScatter),
+      Lowering("expand-random-bits", ExpandRandomBits),
+      Lowering("expand-bitcasts", ExpandBitcasts),
+      Lowering("expand-complex-products", ExpandComplexProducts),
+      Lowering("canonicalize-convolutions", CanonicalizeConvolutions),
 
   };
 }

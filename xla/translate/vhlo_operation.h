@@ -5,7 +5,6 @@
 #include <optional>
 #include <string_view>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "mlir/IR/BuiltinAttributes.h"
@@ -47,8 +46,6 @@ class VhloOperation : public VhloAttributes {
   mlir::Operation* operation_;
   std::string_view name_;
 };
-
-using Shapes = absl::InlinedVector<Shape, 1>;
 
 // Appends the shapes of the arrays and tokens in `type`, depth first.
 absl::Status AppendShapes(mlir::Type type, Shapes& shapes);

@@ -1,0 +1,84 @@
+#include "xla/passes/expand_bitcasts.h"
+
+#include <optional>
+
+#include "xla/base/status.h"
+#include "xla/hlo/rewrite.h"
+
+namespace kiln {
+namespace {
+
+using enum Opcode;
+
+ElementType BitsOf(ElementType type) { return IntegerType(BitWidth(type), /*is_signed=*/false); }
+
+Value Split(Builder& builder, Value operand, const Shape& result) {
+  const int64_t rank = operand.shape().rank();
+  const Shape wide = result.WithType(operand.type());
+  const Value shifts =
+      builder.Binary(kMultiply, builder.Iota(wide, rank), builder.Splat(wide, BitWidth(result.type)));
+  const Value repeated = builder.Broadcast(operand, result.dimensions, Sequence(rank));
+  return builder.Convert(builder.Binary(kShiftRightLogical, repeated, shifts), result.type);
+}
+
+// Slices fuse with their neighbours, where a reduction would not.
+Value Merge(Builder& builder, Value operand, const Shape& result) {
+  Value merged;
+  for (int64_t i = 0; i < operand.dimensions().back(); ++i) {
+    const Value part =
+        builder.Reshape(builder.SliceAlong(operand, result.rank(), i, i + 1), result.dimensions);
+    const Value wide = builder.Convert(part, result.type);
+    const Value shift = builder.Splat(result, i * BitWidth(operand.type()));
+    merged = i == 0 ? wide : builder.Binary(kOr, merged, builder.Binary(kShiftLeft, wide, shift));
+  }
+  return merged;
+}
+
+// A complex number is stored as an array of its two parts.
+Value Bitcast(Builder& builder, Value operand, const Shape& result) {
+  if (IsComplex(operand.type())) {
+    const Dimensions column = Joined(operand.dimensions(), {1});
+    const Values parts = {builder.Reshape(builder.Unary(kReal, operand), column),
+                          builder.Reshape(builder.Unary(kImag, operand), column)};
+    return Bitcast(builder, builder.Concatenate(parts, operand.shape().rank()), result);
+  }
+  if (IsComplex(result.type)) {
+    const Value parts =
+        Bitcast(builder, operand, {ComponentType(result.type), Joined(result.dimensions, {2})});
+    auto part = [&](int64_t i) {
+      return builder.Reshape(builder.SliceAlong(parts, result.rank(), i, i + 1), result.dimensions);
+    };
+    return builder.Binary(kComplex, part(0), part(1));
+  }
+  const int from = BitWidth(operand.type()), to = BitWidth(result.type);
+  Value bits = builder.BitcastConvert(operand, BitsOf(operand.type()));
+  if (from > to)
+    bits = Split(builder, bits, {BitsOf(result.type), Joined(operand.dimensions(), {from / to})});
+  if (from < to) {
+    bits = Merge(builder, builder.Reshape(bits, Joined(result.dimensions, {to / from})),
+                 result.WithType(BitsOf(result.type)));
+  }
+  return builder.BitcastConvert(builder.Reshape(bits, result.dimensions), result.type);
+}
+
+}  // namespace
+
+absl::StatusOr<bool> ExpandBitcasts(Module& module) {
+  absl::Status status;
+  const bool changed =
+      Rewrite(module, [&](Builder& builder, Instruction& instruction) -> std::optional<Values> {
+        if (instruction.opcode != kBitcastConvert) return std::nullopt;
+        const ElementType from = instruction.operands[0].type(), to = instruction.shape().type;
+        if (from == to || (BitWidth(from) == BitWidth(to) && IsComplex(from) == IsComplex(to)))
+          return std::nullopt;
+        if (from == ElementType::kPred || to == ElementType::kPred) {
+          status = Unimplemented(Describe(instruction), ": cannot bitcast ", from, " to ", to);
+          return std::nullopt;
+        }
+        return Values{Bitcast(builder, instruction.operands[0], instruction.shape())};
+      });
+  KILN_RETURN_IF_ERROR(status);
+  return changed;
+}
+
+}  // namespace kiln

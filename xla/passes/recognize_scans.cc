@@ -1,0 +1,36 @@
+#include "xla/passes/recognize_scans.h"
+
+#include <optional>
+
+#include "xla/hlo/rewrite.h"
+
+namespace kiln {
+namespace {
+
+std::optional<ScanOrder> OrderOf(const Window& window, const Dimensions& sizes) {
+  std::optional<ScanOrder> order;
+  for (int64_t i = 0; i < std::ssize(sizes); ++i) {
+    const WindowDimension& dimension = window.dimensions[i];
+    if (dimension == WindowDimension{}) continue;
+    const int64_t size = dimension.size;
+    const bool forward = dimension == WindowDimension{.size = size, .padding_low = size - 1};
+    const bool reverse = dimension == WindowDimension{.size = size, .padding_high = size - 1};
+    if (order || size < sizes[i] || !(forward || reverse)) return std::nullopt;
+    order = ScanOrder{i, reverse};
+  }
+  return order;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> RecognizeScans(Module& module) {
+  return Rewrite(module, [](Builder& builder, Instruction& instruction) -> std::optional<Values> {
+    if (instruction.opcode != Opcode::kReduceWindow) return std::nullopt;
+    const std::optional<ScanOrder> order =
+        OrderOf(instruction.get<Window>(), instruction.operands[0].dimensions());
+    if (!order) return std::nullopt;
+    return builder.Infer(Opcode::kScan, instruction.operands, *order, instruction.regions)->results();
+  });
+}
+
+}  // namespace kiln
