@@ -57,3 +57,17 @@ kiln_library(
         "//xla/stream_executor/host",
     ],
 )
+
+# What precompiled vector routines share.
+kiln_library(
+    name = "routines",
+    srcs = [],
+    hdrs = [
+        "ranges.h",
+        "transpose-inl.h",
+    ],
+    deps = [
+        "//xla/base",
+        "@toolchain//:highway",
+    ],
+)

@@ -1,0 +1,31 @@
+// How precompiled routines share work among threads.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "xla/base/thread_pool.h"
+
+namespace kiln {
+
+// Covers 0 ... count - 1 with calls of task(begin, end), on the pool if `threaded` and if there is enough to
+// do: an item costs about as much as transforming `item_bytes`. True if every call was.
+[[nodiscard]] inline bool ForEachRange(int64_t count, int64_t item_bytes, bool threaded,
+                                       absl::FunctionRef<bool(int64_t, int64_t)> task) {
+  constexpr int64_t kLeastTaskBytes = 48 << 10, kTasksPerThread = 8;
+  const int64_t threads = threaded ? ThreadCount() : 1;
+  const int64_t tasks = std::min({count, count * item_bytes / kLeastTaskBytes, threads * kTasksPerThread});
+  if (threads == 1 || tasks <= 1) return task(0, count);
+  std::atomic<bool> ok = true;
+  ParallelFor(tasks, [&](int64_t i) {
+    if (!task(count * i / tasks, count * (i + 1) / tasks)) ok = false;
+  });
+  return ok;
+}
+
+// True if `count` equal items are better done in turn, each on the whole pool, than one to a thread.
+inline bool IsTooFewToShare(int64_t count) { return count < 4 * ThreadCount() && count % ThreadCount() != 0; }
+
+}  // namespace kiln
