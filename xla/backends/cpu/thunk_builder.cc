@@ -1,0 +1,201 @@
+#include "xla/backends/cpu/thunk_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
+#include "xla/backends/cpu/library_calls.h"
+#include "xla/base/status.h"
+#include "xla/buffers/packing.h"
+#include "xla/kernel/text.h"
+#include "xla/runtime/kernel_abi.h"
+
+namespace kiln::cpu {
+namespace {
+
+using Thunks = google::protobuf::RepeatedPtrField<proto::Thunk>;
+
+// The operations of one stage: those of its expression and combiner, for each iteration.
+int64_t Flops(const Stage& stage) {
+  int64_t operations = std::ssize(stage.combiner.results);
+  ForEachNode(stage, [&](const Node* node) {
+    if (node->kind != Node::Kind::kElementwise || node->Is(Opcode::kConvert)) return;
+    operations += node->Is(Opcode::kMultiplyAdd) ? 2 : 1;
+  });
+  return operations * stage.Iterations();
+}
+
+// Where the step's longest stage came from.
+std::string OriginOf(const Step& step) {
+  if (step.instruction) return kiln::Describe(*step.instruction);
+  const Stage* longest = nullptr;
+  ForEachStep(step, [&](const Step& inner) {
+    for (const Stage& stage : inner.stages) {
+      if (stage.location && (!longest || stage.Iterations() > longest->Iterations())) longest = &stage;
+    }
+  });
+  if (!longest) return "";
+  const SourceLocation& location = *longest->location;
+  return absl::StrCat(location.operation, " at ", location.file, ":", location.line);
+}
+
+class ThunkBuilder {
+ public:
+  ThunkBuilder(const Program& program, proto::Program& description)
+      : program_(program), description_(description), arena_(PackTemporaries(program, kBufferAlignment)) {}
+
+  absl::StatusOr<std::vector<Function>> Build() {
+    description_.set_arena_size(arena_.size);
+    KILN_RETURN_IF_ERROR(Append(program_.steps, *description_.mutable_thunks()));
+    return std::move(functions_);
+  }
+
+ private:
+  int BufferOf(ArrayId id) {
+    const auto [entry, added] = buffers_.emplace(id, description_.buffers_size());
+    if (!added) return entry->second;
+    const Array& array = program_.arrays[id];
+    proto::Buffer& buffer = *description_.add_buffers();
+    buffer.set_size(array.bytes());
+    switch (array.place) {
+      case Array::Place::kParameter: buffer.set_parameter(array.number); break;
+      case Array::Place::kResult: buffer.set_result(array.number); break;
+      case Array::Place::kConstant: buffer.set_constant(array.number); break;
+      default: buffer.set_arena_offset(arena_.offsets.at(id));
+    }
+    return entry->second;
+  }
+
+  void SetBuffers(proto::Thunk& thunk, absl::Span<const ArrayId> inputs, absl::Span<const ArrayId> outputs) {
+    for (const ArrayId array : inputs) thunk.add_inputs(BufferOf(array));
+    for (const ArrayId array : outputs) thunk.add_outputs(BufferOf(array));
+  }
+
+  absl::Status Append(const Block& block, Thunks& thunks) {
+    for (const Step& step : block) {
+      proto::Thunk& thunk = *thunks.Add();
+      KILN_RETURN_IF_ERROR(Describe(step, thunk));
+      thunk.set_origin(OriginOf(step));
+      if (!step.blocks.empty() && step.kind != Step::Kind::kFunction) continue;
+      for (const ArrayId array : ArraysOf(step)) description_.set_bytes_accessed(description_.bytes_accessed() + program_.arrays[array].bytes());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Describe(const Step& step, proto::Thunk& thunk) {
+    switch (step.kind) {
+      case Step::Kind::kKernel:
+      case Step::Kind::kFunction: DescribeKernel(step, thunk); break;
+      case Step::Kind::kLibrary: {
+        KILN_ASSIGN_OR_RETURN(thunk, LibraryThunk(*step.instruction));
+        SetBuffers(thunk, step.reads, step.writes);
+        break;
+      }
+      case Step::Kind::kCopy:
+        thunk.mutable_copy();
+        SetBuffers(thunk, step.reads, step.writes);
+        break;
+      case Step::Kind::kSwap:
+        thunk.mutable_swap();
+        SetBuffers(thunk, {}, step.writes);
+        break;
+      case Step::Kind::kWhile: {
+        std::vector<ArrayId> swapped = SwappedArrays(step);
+        const auto temporaries = std::ranges::stable_partition(swapped, [&](ArrayId array) { return std::ranges::count(step.writes, array) > 0; });
+        thunk.mutable_loop()->set_swapped_results(static_cast<int>(temporaries.begin() - swapped.begin()));
+        SetBuffers(thunk, {step.selector}, swapped);
+        KILN_RETURN_IF_ERROR(Append(step.blocks[0], *thunk.mutable_loop()->mutable_condition()));
+        return Append(step.blocks[1], *thunk.mutable_loop()->mutable_body());
+      }
+      case Step::Kind::kConditional:
+        SetBuffers(thunk, {step.selector}, {});
+        for (const Block& block : step.blocks) {
+          KILN_RETURN_IF_ERROR(Append(block, *thunk.mutable_conditional()->add_branches()->mutable_thunks()));
+        }
+    }
+    return absl::OkStatus();
+  }
+
+  void DescribeKernel(const Step& step, proto::Thunk& thunk) {
+    std::vector<ArrayId> buffers;
+    std::string text = ToCanonicalText(program_, {&step, 1}, buffers);
+    std::erase_if(buffers, [&](ArrayId array) { return program_.arrays[array].place == Array::Place::kPrivate; });
+    const auto outputs = std::ranges::stable_partition(buffers, [&](ArrayId array) { return !std::ranges::binary_search(step.writes, array); });
+    const size_t inputs = outputs.begin() - buffers.begin();
+    SetBuffers(thunk, absl::MakeSpan(buffers).first(inputs), absl::MakeSpan(buffers).subspan(inputs));
+
+    const int64_t weight = std::ssize(text);
+    const auto [entry, added] = function_numbers_.emplace(std::move(text), functions_.size());
+    if (added) functions_.push_back({absl::StrCat("kernel_", functions_.size()), &step, buffers, weight});
+    proto::KernelThunk& kernel = *thunk.mutable_kernel();
+    kernel.set_symbol(functions_[entry->second].symbol);
+    kernel.set_tasks(Product(step.tile_counts));
+    kernel.set_scratch_size(ScratchSize(program_, step));
+    ForEachStep(step, [&](const Step& inner) {
+      for (const Stage& stage : inner.stages) description_.set_flops(description_.flops() + Flops(stage) * kernel.tasks());
+    });
+  }
+
+  const Program& program_;
+  proto::Program& description_;
+  const Packing arena_;
+  absl::flat_hash_map<ArrayId, int> buffers_;
+  absl::flat_hash_map<std::string, size_t> function_numbers_;
+  std::vector<Function> functions_;
+};
+
+std::string KindText(const proto::Thunk& thunk) {
+  switch (thunk.kind_case()) {
+    case proto::Thunk::kKernel: return absl::StrCat(thunk.kernel().symbol(), " x", thunk.kernel().tasks());
+    case proto::Thunk::kCopy: return "copy";
+    case proto::Thunk::kSwap: return "swap";
+    case proto::Thunk::kLoop: return "while";
+    case proto::Thunk::kConditional: return "conditional";
+    case proto::Thunk::kFft: return "fft";
+    case proto::Thunk::kSort: return "sort";
+    case proto::Thunk::kTopK: return "top-k";
+    default: return absl::StrCat("custom-call ", thunk.custom_call().target());
+  }
+}
+
+void AppendText(const Thunks& thunks, const std::string& indent, std::string& text) {
+  const auto names = [](const auto& buffers) {
+    return absl::StrJoin(buffers, ", ", [](std::string* out, int buffer) { absl::StrAppend(out, "b", buffer); });
+  };
+  for (const proto::Thunk& thunk : thunks) {
+    absl::StrAppend(&text, indent, KindText(thunk), " (", names(thunk.inputs()), ") -> (", names(thunk.outputs()), ")",
+                    thunk.origin().empty() ? "" : "  // ", thunk.origin(), "\n");
+    const auto append_nested = [&](std::string_view label, const Thunks& nested) {
+      absl::StrAppend(&text, indent, "  ", label, ":\n");
+      AppendText(nested, indent + "    ", text);
+    };
+    if (thunk.has_loop()) {
+      append_nested("condition", thunk.loop().condition());
+      append_nested("body", thunk.loop().body());
+    }
+    for (const auto& branch : thunk.conditional().branches()) append_nested("branch", branch.thunks());
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Function>> BuildThunks(const Program& program, proto::Program& description) {
+  return ThunkBuilder(program, description).Build();
+}
+
+std::string ThunksToText(const proto::Program& description) {
+  std::string text;
+  for (int i = 0; i < description.buffers_size(); ++i) {
+    const proto::Buffer& buffer = description.buffers(i);
+    absl::StrAppend(&text, "b", i, ": ", buffer.size(), " bytes, ");
+    if (buffer.has_parameter()) absl::StrAppend(&text, "parameter ", buffer.parameter(), "\n");
+    if (buffer.has_result()) absl::StrAppend(&text, "result ", buffer.result(), "\n");
+    if (buffer.has_constant()) absl::StrAppend(&text, "constant ", buffer.constant(), "\n");
+    if (buffer.has_arena_offset()) absl::StrAppend(&text, "arena + ", buffer.arena_offset(), "\n");
+  }
+  AppendText(description.thunks(), "", text);
+  return text;
+}
+
+}  // namespace kiln::cpu

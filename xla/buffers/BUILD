@@ -1,0 +1,10 @@
+load("//build_tools:rules.bzl", "kiln_library")
+
+kiln_library(
+    name = "buffers",
+    visibility = ["//xla/backends:__subpackages__"],
+    deps = [
+        "//xla/base",
+        "//xla/kernel",
+    ],
+)

@@ -1,0 +1,230 @@
+#include "xla/fusion/lowering.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "xla/base/status.h"
+#include "xla/fusion/clusters.h"
+#include "xla/fusion/element_reader.h"
+#include "xla/fusion/reductions.h"
+#include "xla/fusion/stage_builder.h"
+#include "xla/kernel/transforms.h"
+
+namespace kiln {
+namespace {
+
+// The number of the parameter that `value` is, or is an update of; or -1.
+int64_t UpdatedParameter(Value value) {
+  for (;;) {
+    switch (value->opcode) {
+      case Opcode::kParameter: return value->get<Axis>().value;
+      case Opcode::kReshape:
+      case Opcode::kDynamicUpdateSlice:
+      case Opcode::kScatter:
+      case Opcode::kWhile: value = value->operands[value.index]; break;
+      default: return -1;
+    }
+  }
+}
+
+// Pairs each donated parameter with a result of its shape, preferably one that is an update of it.
+std::vector<Donation> PairDonations(const Module& module) {
+  const Computation& entry = *module.entry;
+  std::vector<Donation> pairs;
+  std::vector<bool> waiting(entry.parameters.size()), taken(entry.results.size());
+  const auto pair = [&](int64_t parameter, int64_t result) {
+    if (parameter < 0 || !waiting[parameter] || taken[result]) return;
+    if (entry.parameters[parameter]->shape() != entry.results[result].shape()) return;
+    pairs.push_back({parameter, result});
+    waiting[parameter] = false;
+    taken[result] = true;
+  };
+  for (const Donation& donation : module.donations) waiting[donation.parameter] = true;
+  for (int64_t result = 0; result < std::ssize(taken); ++result) pair(UpdatedParameter(entry.results[result]), result);
+  for (const Donation& donation : module.donations) {
+    if (donation.result >= 0) pair(donation.parameter, donation.result);
+  }
+  absl::flat_hash_map<Shape, std::vector<int64_t>> unpaired;
+  for (int64_t parameter = std::ssize(waiting) - 1; parameter >= 0; --parameter) {
+    if (waiting[parameter]) unpaired[entry.parameters[parameter]->shape()].push_back(parameter);
+  }
+  for (int64_t result = 0; result < std::ssize(taken) && !unpaired.empty(); ++result) {
+    std::vector<int64_t>& candidates = unpaired[entry.results[result].shape()];
+    if (taken[result] || candidates.empty()) continue;
+    pair(candidates.back(), result);
+    candidates.pop_back();
+  }
+  return pairs;
+}
+
+class Lowerer {
+ public:
+  explicit Lowerer(Program* program) : program_(*program), homes_{program} {}
+
+  absl::Status Run(const Module& module) {
+    const Computation& entry = *module.entry;
+    std::vector<ArrayId> parameters, results;
+    for (int i = 0; i < std::ssize(entry.parameters); ++i) {
+      parameters.push_back(NewArray(entry.parameters[i]->shape(), Array::Place::kParameter, i));
+    }
+    for (int i = 0; i < std::ssize(entry.results); ++i) {
+      results.push_back(NewArray(entry.results[i].shape(), Array::Place::kResult, i));
+    }
+    program_.aliases = PairDonations(module);
+    for (const Donation& alias : program_.aliases) parameters[alias.parameter] = results[alias.result];
+    program_.steps = LowerBlock(entry, parameters, results);
+    return homes_.status;
+  }
+
+ private:
+  ArrayId NewArray(const Shape& shape, Array::Place place = Array::Place::kTemporary, int number = 0) {
+    return program_.AddArray({shape.type, shape.element_count(), place, number});
+  }
+
+  // A result whose destination is -1 stays where it is.
+  Block LowerBlock(const Computation& computation, absl::Span<const ArrayId> parameters, absl::Span<const ArrayId> destinations) {
+    Block block;
+    Block* const outer = std::exchange(block_, &block);
+    for (size_t i = 0; i < parameters.size(); ++i) homes_.arrays[computation.parameters[i]->result()] = parameters[i];
+    const Clusters clusters = FindClusters(computation);
+    homes_.unrounded.insert(clusters.unrounded.begin(), clusters.unrounded.end());
+    for (const auto& instruction : computation.instructions) {
+      const auto found = clusters.stored_at.find(instruction.get());
+      if (found != clusters.stored_at.end() && homes_.status.ok()) LowerCluster(found->second);
+    }
+    Step finish{.kind = Step::Kind::kCopy};
+    for (size_t i = 0; i < destinations.size() && homes_.status.ok(); ++i) {
+      if (destinations[i] < 0 || program_.arrays[destinations[i]].bytes() == 0) continue;
+      finish.reads.push_back(homes_.Find(computation.results[i]));
+      finish.writes.push_back(destinations[i]);
+    }
+    block.push_back(std::move(finish));
+    block_ = outer;
+    return block;
+  }
+
+  void Append(Stage stage) {
+    SplitLoopsAtDivisions(stage, program_.graph);
+    block_->push_back(Step::Kernel(std::move(stage)));
+  }
+
+  // A new array that holds `value`.
+  ArrayId CopyOf(Value value) {
+    const ArrayId copy = NewArray(value.shape());
+    FillWith(value, copy);
+    return copy;
+  }
+
+  void FillWith(Value value, ArrayId array) {
+    if (value.shape().byte_size() == 0) return;
+    const ArrayId source = homes_.Find(value);
+    source >= 0 ? block_->push_back(Step::Copy(source, array)) : Append(BuildMap(homes_, {value}, {array}));
+  }
+
+  void LowerCluster(const std::vector<Instruction*>& members) {
+    Instruction& root = *members.back();
+    Values values;
+    for (Instruction* member : members) {
+      for (const Value result : member->results()) values.push_back(result);
+    }
+    std::vector<ArrayId> arrays;
+    switch (root.opcode) {
+      case Opcode::kWhile: arrays = LowerWhile(root); break;
+      case Opcode::kConditional: arrays = LowerConditional(root); break;
+      case Opcode::kFft:
+      case Opcode::kSort:
+      case Opcode::kTopK:
+      case Opcode::kCustomCall: arrays = LowerLibraryCall(root); break;
+      case Opcode::kOptimizationBarrier:
+        for (const Value operand : root.operands) arrays.push_back(homes_.Find(operand));
+        break;
+      case Opcode::kCall:
+      case Opcode::kSelectAndScatter:
+      case Opcode::kCholesky:
+      case Opcode::kTriangularSolve:
+      case Opcode::kRngBitGenerator: return homes_.Reject(root);
+      default:
+        for (const Value value : values) arrays.push_back(NewArray(value.shape()));
+        if (root.shape().byte_size() > 0) LowerToStages(root, values, arrays);
+    }
+    for (size_t i = 0; i < values.size(); ++i) homes_.arrays[values[i]] = arrays[i];
+  }
+
+  void LowerToStages(const Instruction& root, const Values& values, absl::Span<const ArrayId> arrays) {
+    const bool combines = root.opcode == Opcode::kScan || (IsReduction(root.opcode) && !IsUnrolledReduction(root));
+    const bool updates = root.opcode == Opcode::kDynamicUpdateSlice || root.opcode == Opcode::kScatter;
+    int64_t loops = 0;
+    for (const int64_t extent : Joined(root.shape().dimensions, IsReduction(root.opcode) ? CombinedExtents(root) : Dimensions())) {
+      loops += extent > 1;
+    }
+    if (loops > kMaxLoops) return homes_.Reject(root, absl::StrCat(", which has over ", kMaxLoops, " dimensions longer than one"));
+    if (!combines && !updates && !IsWrittenInPieces(root)) return Append(BuildMap(homes_, values, arrays));
+    for (size_t i = 0; updates && i < arrays.size(); ++i) FillWith(root.operands[i], arrays[i]);
+    for (Stage& stage : BuildStages(homes_, root, arrays)) Append(std::move(stage));
+  }
+
+  std::vector<ArrayId> LowerLibraryCall(const Instruction& call) {
+    Step step{.kind = Step::Kind::kLibrary, .instruction = &call};
+    for (const Value operand : call.operands) step.reads.push_back(homes_.Find(operand));
+    for (const Shape& shape : call.shapes) step.writes.push_back(NewArray(shape));
+    if (call.opcode == Opcode::kCustomCall) {
+      for (const auto& [result, operand] : call.get<CustomCall>().aliases) {
+        FillWith(call.operands[operand], step.reads[operand] = step.writes[result]);
+      }
+    }
+    block_->push_back(step);
+    return step.writes;
+  }
+
+  std::vector<ArrayId> LowerWhile(const Instruction& loop) {
+    Step step{.kind = Step::Kind::kWhile, .instruction = &loop};
+    std::vector<ArrayId> carries;
+    for (size_t i = 0; i < loop.operands.size(); ++i) {
+      const bool passed = IsPassedThrough(loop, i);
+      step.reads.push_back(passed ? homes_.Find(loop.operands[i]) : CopyOf(loop.operands[i]));
+      carries.push_back(passed ? -1 : step.reads.back());
+      if (!passed) step.writes.push_back(carries.back());
+    }
+    step.selector = NewArray({ElementType::kPred, {}});
+    step.blocks.push_back(LowerBlock(*loop.regions[0], step.reads, {step.selector}));
+    step.blocks.push_back(LowerBlock(*loop.regions[1], step.reads, carries));
+    return block_->emplace_back(std::move(step)).reads;
+  }
+
+  std::vector<ArrayId> LowerConditional(const Instruction& conditional) {
+    Step step{.kind = Step::Kind::kConditional, .instruction = &conditional};
+    const ValueSpan operands = ValueSpan(conditional.operands).subspan(1);
+    for (const Value operand : operands) step.reads.push_back(homes_.Find(operand));
+    // A result that some branch passes on, or updates, starts out as that operand.
+    std::vector<bool> taken(operands.size());
+    for (size_t i = 0; i < conditional.shapes.size(); ++i) {
+      step.writes.push_back(NewArray(conditional.shapes[i]));
+      for (const auto& branch : conditional.regions) {
+        const int64_t operand = UpdatedParameter(branch->results[i]);
+        if (operand < 0 || taken[operand]) continue;
+        taken[operand] = true;
+        FillWith(operands[operand], step.reads[operand] = step.writes[i]);
+        break;
+      }
+    }
+    for (const auto& branch : conditional.regions) step.blocks.push_back(LowerBlock(*branch, step.reads, step.writes));
+    step.reads.push_back(step.selector = homes_.Find(conditional.operands[0]));
+    return block_->emplace_back(std::move(step)).writes;
+  }
+
+  Program& program_;
+  Homes homes_;
+  Block* block_ = nullptr;
+};
+
+}  // namespace
+
+absl::StatusOr<Program> Lower(const Module& module) {
+  Program program;
+  KILN_RETURN_IF_ERROR(Lowerer(&program).Run(module));
+  return program;
+}
+
+}  // namespace kiln

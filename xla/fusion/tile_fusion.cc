@@ -1,0 +1,218 @@
+#include "xla/fusion/tile_fusion.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "xla/fusion/tiling.h"
+#include "xla/kernel/step_order.h"
+
+namespace kiln {
+namespace {
+
+// These keep the time of fusion linear in the size of the program.
+constexpr size_t kMaxStagesPerKernel = 24;
+constexpr int kMaxDistance = 4096;
+// Sharing a smaller array between two readers saves too little.
+constexpr int64_t kMinSharedBytes = 64 * 1024;
+
+struct Group {
+  struct Usage {
+    int steps = 0;  // How many of the original steps mention the array.
+    bool read = false, written = false;
+  };
+
+  std::vector<const StageProfile*> stages;
+  std::vector<TileAxis> axes;
+  absl::btree_map<ArrayId, Usage> arrays;
+  std::vector<ArrayId> internal;
+  Tiling tiling;
+};
+
+// The loops that can be cut, the one with the longest stride first.
+std::vector<TileAxis> AxesOf(const StageProfile& profile, const Program& program) {
+  const Stage& stage = *profile.stage;
+  const Access& widest = *std::ranges::max_element(profile.accesses, {}, [&](const Access& access) {
+    return stage.kind == Stage::Kind::kReduce && access.position->is_affine() ? program.arrays[access.array].bytes() : 0;
+  });
+  std::vector<TileAxis> axes;
+  for (int i = 0; i < stage.loop_count(); ++i) {
+    const Loop& loop = stage.loops[i];
+    const bool splits = loop.kind == Loop::Kind::kCombined && stage.kind != Stage::Kind::kScan;
+    if (loop.kind == Loop::Kind::kParallel || splits) axes.push_back({loop.extent, {i}});
+  }
+  std::ranges::stable_sort(axes, std::greater(), [&](const TileAxis& axis) {
+    const int64_t stride = std::abs(widest.position->Stride(axis.loops[0]));
+    return stride == 0 ? INT64_MAX : stride;
+  });
+  if (axes.size() > kMaxTileAxes) axes.resize(kMaxTileAxes);
+  return axes;
+}
+
+// Whether cutting both groups along these axes keeps each tile to elements of its own, in every array that
+// one writes and the other uses. Groups that only read the same arrays must walk one of them alike.
+bool AxesAgree(const Group& first, const TileAxis& a, const Group& second, const TileAxis& b) {
+  if (a.extent != b.extent) return false;
+  bool depends = false, alike = false;
+  for (const auto& [array, usage] : second.arrays) {
+    const auto shared = first.arrays.find(array);
+    if (shared == first.arrays.end()) continue;
+    const bool written = usage.written || shared->second.written;
+    depends |= written;
+    std::optional<int64_t> stride;
+    bool same = true;
+    for (const auto& [group, axis] : {std::pair(&first, &a), std::pair(&second, &b)}) {
+      for (size_t i = 0; i < group->stages.size(); ++i) {
+        for (const Access& access : group->stages[i]->accesses) {
+          if (access.array != array) continue;
+          if (!stride) stride = access.position->Stride(axis->loops[i]);
+          if (written && !OwnsDigit(*access.position, axis->loops[i], *stride, a.extent)) return false;
+          same &= *stride == access.position->Stride(axis->loops[i]);
+        }
+      }
+    }
+    alike |= same && stride != 0;
+  }
+  return depends || alike;
+}
+
+class BlockFusion {
+ public:
+  BlockFusion(Program& program, const Machine& machine, const std::vector<int>& mentions, Block& block)
+      : program_(program), machine_(machine), mentions_(mentions), block_(block), order_(block), groups_(block.size()) {}
+
+  void Run() {
+    for (size_t step = 0; step < block_.size(); ++step) {
+      if (block_[step].kind == Step::Kind::kKernel) groups_[step] = GroupOf(block_[step]);
+    }
+    // A merge that was illegal or did not pay may do so once its neighbours have merged.
+    const std::vector<Candidate> candidates = FindCandidates();
+    for (int round = 0; round < 2; ++round) {
+      for (const Candidate& candidate : candidates) TryMerge(candidate.first, candidate.second);
+    }
+
+    std::vector<std::pair<int, Block>> results;
+    for (int step = 0; step < std::ssize(block_); ++step) {
+      if (order_.Representative(step) != step) continue;
+      Block& steps = results.emplace_back(order_.position(step), Block()).second;
+      groups_[step] ? AppendKernel(*groups_[step], steps) : steps.push_back(std::move(block_[step]));
+    }
+    std::ranges::sort(results, {}, &std::pair<int, Block>::first);
+    block_.clear();
+    for (auto& [position, steps] : results) std::ranges::move(steps, std::back_inserter(block_));
+  }
+
+ private:
+  struct Candidate {
+    int first, second;
+    int64_t bytes;
+  };
+
+  Group GroupOf(Step& step) {
+    const StageProfile& profile = profiles_.emplace_back(step.stages[0], machine_);
+    Group group{{&profile}, AxesOf(profile, program_)};
+    for (const ArrayId array : step.reads) group.arrays[array] = {1, /*read=*/true};
+    for (const ArrayId array : step.writes) group.arrays[array] = {1, group.arrays[array].read, /*written=*/true};
+    group.tiling = ChooseTiling(program_, machine_, group.stages, group.axes, {});
+    return group;
+  }
+
+  // Each writer with its readers, and each reader with the one before; those that share the most come first.
+  std::vector<Candidate> FindCandidates() const {
+    std::vector<Candidate> candidates;
+    absl::flat_hash_map<ArrayId, std::vector<int>> writers;
+    absl::flat_hash_map<ArrayId, int> last_reader;
+    for (int step = 0; step < std::ssize(block_); ++step) {
+      if (!groups_[step]) continue;
+      for (const ArrayId array : block_[step].reads) {
+        const int64_t bytes = program_.arrays[array].bytes();
+        if (!writers[array].empty()) candidates.push_back({writers[array].back(), step, bytes});
+        const auto [reader, is_first] = last_reader.emplace(array, step);
+        if (!is_first && bytes >= kMinSharedBytes) candidates.push_back({std::exchange(reader->second, step), step, bytes / 4});
+      }
+      for (const ArrayId array : block_[step].writes) writers[array].push_back(step);
+    }
+    std::ranges::stable_sort(candidates, std::greater(), &Candidate::bytes);
+    return candidates;
+  }
+
+  void TryMerge(int first, int second) {
+    first = order_.Representative(first);
+    second = order_.Representative(second);
+    if (order_.position(first) > order_.position(second)) std::swap(first, second);
+    const Group &a = *groups_[first], &b = *groups_[second];
+    const size_t size = a.stages.size() + b.stages.size();
+    if (first == second || size > kMaxStagesPerKernel || order_.position(second) - order_.position(first) > kMaxDistance) return;
+    size_t& rejected_size = rejected_[{first, second}];
+    if (rejected_size == size || !order_.CanMerge(first, second)) return;
+    Group merged = Merged(a, b);
+    if (merged.tiling.cycles > a.tiling.cycles + b.tiling.cycles) {
+      rejected_size = size;
+      return;
+    }
+    order_.Merge(first, second);
+    groups_[first] = std::move(merged);
+    groups_[second].reset();
+  }
+
+  Group Merged(const Group& first, const Group& second) const {
+    Group merged{first.stages, {}, first.arrays};
+    merged.stages.insert(merged.stages.end(), second.stages.begin(), second.stages.end());
+    std::vector<bool> taken(second.axes.size());
+    for (const TileAxis& axis : first.axes) {
+      for (size_t i = 0; i < second.axes.size(); ++i) {
+        if (taken[i] || !AxesAgree(first, axis, second, second.axes[i])) continue;
+        taken[i] = true;
+        auto& loops = merged.axes.emplace_back(axis).loops;
+        loops.insert(loops.end(), second.axes[i].loops.begin(), second.axes[i].loops.end());
+        break;
+      }
+    }
+    for (const auto& [array, usage] : second.arrays) {
+      Group::Usage& total = merged.arrays[array];
+      total = {total.steps + usage.steps, total.read || usage.read, total.written || usage.written};
+    }
+    for (const auto& [array, usage] : merged.arrays) {
+      const bool is_private = usage.read && usage.written && usage.steps > 1 && usage.steps == mentions_[array];
+      if (is_private && program_.arrays[array].place == Array::Place::kTemporary) merged.internal.push_back(array);
+    }
+    merged.tiling = ChooseTiling(program_, machine_, merged.stages, merged.axes, merged.internal);
+    return merged;
+  }
+
+  void AppendKernel(const Group& group, Block& steps) {
+    Step& kernel = steps.emplace_back();
+    for (const StageProfile* profile : group.stages) kernel.stages.push_back(std::move(*profile->stage));
+    for (const auto& [array, usage] : group.arrays) {
+      if (usage.read) kernel.reads.push_back(array);
+      if (usage.written) kernel.writes.push_back(array);
+    }
+    for (Stage& stage : ApplyTiling(program_, kernel, group.axes, group.tiling.sizes, group.internal)) {
+      Step finish = Step::Kernel(std::move(stage));
+      AppendKernel(GroupOf(finish), steps);
+    }
+  }
+
+  Program& program_;
+  const Machine& machine_;
+  const std::vector<int>& mentions_;
+  Block& block_;
+  StepOrder order_;
+  std::deque<StageProfile> profiles_;
+  std::vector<std::optional<Group>> groups_;
+  absl::flat_hash_map<std::pair<int, int>, size_t> rejected_;  // With their number of stages at the time.
+};
+
+}  // namespace
+
+void FuseTiles(Program& program, const Machine& machine) {
+  const std::vector<int> mentions = CountMentions(program);
+  ForEachBlock(program.steps, [&](Block& block) { BlockFusion(program, machine, mentions, block).Run(); });
+}
+
+}  // namespace kiln

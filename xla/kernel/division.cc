@@ -1,0 +1,138 @@
+// The index algebra of NodeGraph: division, which reshapes bring in, and the rules that take it out again.
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "xla/base/arithmetic.h"
+#include "xla/kernel/node_graph.h"
+
+namespace kiln {
+namespace {
+
+using Kind = Node::Kind;
+
+// index == factor * multiple + rest
+struct Split {
+  int64_t factor;
+  Index multiple;
+  Index rest;
+
+  bool rest_is_digit() const { return rest.range().Within(0, factor - 1); }
+};
+
+// Moves to `multiple` the terms that `factor` divides, and enough of the constant that `rest` starts
+// within [0, factor).
+Split SplitBy(const Index& index, int64_t factor) {
+  Split split{factor, 0, index.constant()};
+  for (const auto& [atom, coefficient] : index.terms()) {
+    if (coefficient % factor == 0) {
+      split.multiple += Index(atom, coefficient / factor);
+    } else {
+      split.rest += Index(atom, coefficient);
+    }
+  }
+  const int64_t carried = FloorDivide(split.rest.range().low, factor);
+  split.multiple += carried;
+  split.rest += -carried * factor;
+  return split;
+}
+
+// A split by a factor of `divisor` whose rest is too small to affect the division.
+std::optional<Split> SplitOffLowDigit(const Index& index, int64_t divisor) {
+  std::optional<Split> best;
+  for (const Index::Term& term : index.terms()) {
+    const int64_t factor = std::gcd(term.coefficient, divisor);
+    if (factor <= (best ? best->factor : 1)) continue;
+    if (Split split = SplitBy(index, factor); split.rest_is_digit()) best = std::move(split);
+  }
+  return best;
+}
+
+// The atom of an index that is one atom of this kind plus a constant.
+const Node* SoleAtom(const Index& index, Kind kind) {
+  if (index.terms().size() != 1) return nullptr;
+  const auto& [atom, coefficient] = index.terms()[0];
+  return atom->kind == kind && coefficient == 1 ? atom : nullptr;
+}
+
+int64_t DivisionCount(const Index& index) {
+  int64_t count = 0;
+  for (const Index::Term& term : index.terms()) {
+    const bool divides = term.atom->kind == Kind::kQuotient || term.atom->kind == Kind::kRemainder;
+    if (divides) count += 1 + DivisionCount(term.atom->index);
+  }
+  return count;
+}
+
+}  // namespace
+
+Index NodeGraph::Quotient(const Index& index, int64_t divisor) {
+  const Split split = SplitBy(index, divisor);
+  if (split.rest_is_digit()) return split.multiple;
+  const Index& rest = split.rest;
+  if (const std::optional<Split> digits = SplitOffLowDigit(rest, divisor)) {
+    return split.multiple + Quotient(digits->multiple, divisor / digits->factor);
+  }
+  // (x / a + k) / b => (x + k * a) / (a * b)
+  if (const Node* inner = SoleAtom(rest, Kind::kQuotient)) {
+    return split.multiple + Quotient(inner->index + rest.constant() * inner->number, inner->number * divisor);
+  }
+  // (x % (a * b)) / b => (x / b) % a
+  if (const Node* inner = SoleAtom(rest, Kind::kRemainder);
+      inner && rest.constant() == 0 && inner->number % divisor == 0) {
+    return split.multiple + Remainder(Quotient(inner->index, divisor), inner->number / divisor);
+  }
+  const Range range{0, rest.range().high / divisor};
+  return split.multiple + Index(Intern({.kind = Kind::kQuotient, .number = divisor, .range = range, .index = rest}));
+}
+
+Index NodeGraph::Remainder(const Index& index, int64_t divisor) {
+  const Split split = SplitBy(index, divisor);
+  const Index& rest = split.rest;
+  if (split.rest_is_digit()) return rest;
+  if (const std::optional<Split> digits = SplitOffLowDigit(rest, divisor)) {
+    return Remainder(digits->multiple, divisor / digits->factor) * digits->factor + digits->rest;
+  }
+  // (c * (x % a) + y) % b => (c * x + y) % b, where b divides c * a
+  for (const auto& [atom, coefficient] : rest.terms()) {
+    if (atom->kind == Kind::kRemainder && coefficient * atom->number % divisor == 0) {
+      return Remainder(rest + (atom->index - Index(atom)) * coefficient, divisor);
+    }
+  }
+  return Index(Intern({.kind = Kind::kRemainder, .number = divisor, .range = {0, divisor - 1}, .index = rest}));
+}
+
+Index NodeGraph::Recombine(Index index) {
+  for (size_t position = 0; position < index.terms().size();) {
+    const auto [atom, coefficient] = index.terms()[position++];
+    if (atom->kind != Kind::kRemainder) continue;
+    // x % a => x - a * (x / a), where the quotient then cancels.
+    const Index expanded = atom->index - Quotient(atom->index, atom->number) * atom->number;
+    Index candidate = index + (expanded - Index(atom)) * coefficient;
+    if (DivisionCount(candidate) < DivisionCount(index)) {
+      index = std::move(candidate);
+      position = 0;
+    }
+  }
+  return index;
+}
+
+Index NodeGraph::Linearize(absl::Span<const Index> coordinates, DimensionSpan sizes) {
+  Index position;
+  for (size_t i = 0; i < sizes.size(); ++i) position = std::move(position) * sizes[i] + coordinates[i];
+  return Recombine(std::move(position));
+}
+
+Indices NodeGraph::Delinearize(const Index& position, DimensionSpan sizes) {
+  Indices coordinates(sizes.size());
+  const int64_t total = Product(sizes);
+  int64_t stride = 1;
+  for (size_t i = sizes.size(); i-- > 0; stride *= sizes[i]) {
+    if (sizes[i] == 1) continue;
+    coordinates[i] = Quotient(position, stride);
+    if (stride * sizes[i] < total) coordinates[i] = Remainder(coordinates[i], sizes[i]);
+  }
+  return coordinates;
+}
+
+}  // namespace kiln

@@ -1,0 +1,19 @@
+// The text form of the kernel IR.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "xla/kernel/program.h"
+
+namespace kiln {
+
+std::string ToText(const Index& index);
+std::string ToText(const Program& program);
+
+// Names arrays by their order of appearance, which is left in `arrays`. Steps that do the same to different
+// arrays of the same types and sizes have the same text.
+std::string ToCanonicalText(const Program& program, absl::Span<const Step> steps, std::vector<ArrayId>& arrays);
+
+}  // namespace kiln
