@@ -18,7 +18,11 @@ constexpr int64_t kMinSwapBytes = 4096;
 class BlockElision {
  public:
   BlockElision(Program& program, Block& block, bool is_loop_body)
-      : program_(program), block_(block), finish_(TakeLast(block)), order_(block), is_loop_body_(is_loop_body) {}
+      : program_(program),
+        block_(block),
+        finish_(TakeLast(block)),
+        order_(block),
+        is_loop_body_(is_loop_body) {}
 
   void Run() {
     for (int step = 0; step < std::ssize(block_); ++step) {
@@ -34,11 +38,13 @@ class BlockElision {
     for (int step = 0; step < std::ssize(block_); ++step) {
       if (block_[step].kind == Step::Kind::kCopy) TakeOverSource(step);
     }
-    for (size_t i = 0; i < finish_.reads.size(); ++i) ComputeInPlace(Find(finish_.reads[i]), finish_.writes[i]);
+    for (size_t i = 0; i < finish_.reads.size(); ++i)
+      ComputeInPlace(Find(finish_.reads[i]), finish_.writes[i]);
 
     order_.Apply(block_);
     for (Step& step : block_) RenameArrays(step, program_.graph, [&](ArrayId array) { return Find(array); });
-    std::erase_if(block_, [](const Step& step) { return step.kind == Step::Kind::kCopy && step.reads == step.writes; });
+    std::erase_if(
+        block_, [](const Step& step) { return step.kind == Step::Kind::kCopy && step.reads == step.writes; });
     AppendRemainingCopies();
   }
 
@@ -68,7 +74,8 @@ class BlockElision {
   void TakeOverSource(int copy) {
     const ArrayId from = block_[copy].reads[0], to = block_[copy].writes[0], root = Find(from);
     Storage &source = storages_[from], &target = storages_[to], &shared = storages_[root];
-    if (!shared.is_owned() || source.final_reads > 0 || source.given_away || target.writers.size() < 2) return;
+    if (!shared.is_owned() || source.final_reads > 0 || source.given_away || target.writers.size() < 2)
+      return;
     if (!order_.TryOrder(source.accessors, target.writers[1])) return;
     source.given_away = true;
     renames_[to] = root;
@@ -87,7 +94,8 @@ class BlockElision {
     });
   }
 
-  // A result can be computed straight into its destination if everything that uses the old contents can go first.
+  // A result can be computed straight into its destination if everything that uses the old contents can go
+  // first.
   void ComputeInPlace(ArrayId from, ArrayId to) {
     Storage &source = storages_[from], &target = storages_[to];
     if (source.is_destination || source.writers.empty() || target.final_reads > 0) return;
@@ -112,7 +120,8 @@ class BlockElision {
       const ArrayId to = finish_.writes[i];
       if (from == to) continue;
       const Array destination = program_.arrays[to];
-      if (is_loop_body_ && destination.bytes() >= kMinSwapBytes && storages_[from].is_owned() && kept.insert(from).second) {
+      if (is_loop_body_ && destination.bytes() >= kMinSwapBytes && storages_[from].is_owned() &&
+          kept.insert(from).second) {
         swaps.emplace_back(from, to);
         overwritten.insert(from);
         continue;

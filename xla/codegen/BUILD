@@ -14,6 +14,7 @@ kiln_library(
         "//xla/base",
         "//xla/codegen/math",
         "//xla/hlo",
+        "//xla/kernel",
         "@toolchain//:llvm",
     ],
 )

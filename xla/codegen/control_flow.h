@@ -25,7 +25,8 @@ class ControlFlow {
 
   // In both of these, `body` may update `carried`, which afterwards holds the final values.
   // Counts from zero by `step` while below `end`, which must be positive.
-  void Loop(llvm::Value* end, int64_t step, LlvmValues& carried, absl::FunctionRef<void(llvm::Value* counter)> body);
+  void Loop(llvm::Value* end, int64_t step, LlvmValues& carried,
+            absl::FunctionRef<void(llvm::Value* counter)> body);
   void If(llvm::Value* condition, LlvmValues& carried, absl::FunctionRef<void()> body);
 
   llvm::BasicBlock* NewBlock() const;

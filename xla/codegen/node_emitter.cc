@@ -13,7 +13,6 @@ namespace kiln {
 namespace {
 
 using Kind = Node::Kind;
-using llvm::Value;
 
 constexpr VariableSet kLanes = Only(kLaneVariable) | Only(kPartialLaneVariable);
 constexpr int64_t kTinyArrayBytes = 512;
@@ -26,22 +25,29 @@ int BitsFor(Range range) { return range.Within(INT32_MIN, INT32_MAX) ? 32 : 64; 
 // index == uniform + varying, where only the latter differs between lanes.
 std::pair<Index, Index> SplitByLanes(const Index& index) {
   Index uniform = index.constant(), varying;
-  for (const auto& [atom, coefficient] : index.terms()) (atom->variables & kLanes ? varying : uniform) += Index(atom, coefficient);
+  for (const auto& [atom, coefficient] : index.terms())
+    (atom->variables & kLanes ? varying : uniform) += Index(atom, coefficient);
   return {uniform, varying};
 }
 
 }  // namespace
 
-NodeEmitter::NodeEmitter(ControlFlow* flow, const Program* program, const Target* target, ArrayAddress address, int lanes)
-    : flow_(*flow), builder_(flow->builder()), program_(*program), target_(*target), address_(std::move(address)),
-      lanes_(lanes), root_level_(flow->depth()) {}
+NodeEmitter::NodeEmitter(ControlFlow* flow, const Program* program, const Target* target,
+                         ArrayAddress address, int lanes)
+    : flow_(*flow),
+      builder_(flow->builder()),
+      program_(*program),
+      target_(*target),
+      address_(std::move(address)),
+      lanes_(lanes),
+      root_level_(flow->depth()) {}
 
-void NodeEmitter::Bind(int variable, Value* value) {
+void NodeEmitter::Bind(int variable, llvm::Value* value) {
   variables_[variable] = value;
   levels_[variable] = flow_.depth();
 }
 
-void NodeEmitter::With(int variable, Value* value, absl::FunctionRef<void()> body) {
+void NodeEmitter::With(int variable, llvm::Value* value, absl::FunctionRef<void()> body) {
   Bind(variable, value);
   body();
   if (std::ssize(cache_) > flow_.depth()) cache_.resize(flow_.depth());
@@ -57,35 +63,39 @@ int NodeEmitter::LevelOf(const Node* node) {
   if (updated_.empty()) return LevelOf(node->variables);
   if (!reads_updated_.contains(node)) {
     bool reads = false;
-    ForEachNode({node}, [&](const Node* inner) { reads |= inner->kind == Kind::kLoad && std::ranges::count(updated_, inner->array()); });
+    ForEachNode({node}, [&](const Node* inner) {
+      reads |= inner->kind == Kind::kLoad && std::ranges::count(updated_, inner->array());
+    });
     reads_updated_[node] = reads;
   }
   return reads_updated_[node] ? flow_.depth() : LevelOf(node->variables);
 }
 
-Value* NodeEmitter::Cached(const Key& key, int level, absl::FunctionRef<Value*()> emit) {
+llvm::Value* NodeEmitter::Cached(const Key& key, int level, absl::FunctionRef<llvm::Value*()> emit) {
   if (std::ssize(cache_) <= level) cache_.resize(level + 1);
   if (const auto found = cache_[level].find(key); found != cache_[level].end()) return found->second;
-  Value* const value = flow_.At(level, emit);
+  llvm::Value* const value = flow_.At(level, emit);
   return cache_[level][key] = value;
 }
 
-Value* NodeEmitter::Emit(const Node* node) {
+llvm::Value* NodeEmitter::Emit(const Node* node) {
   if (node->kind == Kind::kConstant) return ElementConstant(builder_.getContext(), node->literal(), 1);
   return Cached({node, nullptr, 0}, LevelOf(node), [&] { return Compute(*node); });
 }
 
-Value* NodeEmitter::EmitVector(const Node* node) {
+llvm::Value* NodeEmitter::EmitVector(const Node* node) {
   if (node->kind == Kind::kConstant) return ElementConstant(builder_.getContext(), node->literal(), lanes_);
   if (node->variables & kLanes) return Emit(node);
-  return Cached({node, nullptr, kVectorOfNode}, LevelOf(node), [&] { return Splat(builder_, Emit(node), lanes_); });
+  return Cached({node, nullptr, kVectorOfNode}, LevelOf(node),
+                [&] { return Splat(builder_, Emit(node), lanes_); });
 }
 
-Value* NodeEmitter::Apply(const Node& node, absl::Span<Value* const> operands) {
-  return EmitElementwise(builder_, target_.element_features, node.opcode, node.attributes(), node.operands.back()->type, node.type, operands);
+llvm::Value* NodeEmitter::Apply(const Node& node, absl::Span<llvm::Value* const> operands) {
+  return EmitElementwise(builder_, target_.element_features, node.opcode, node.attributes(),
+                         node.operands.back()->type, node.type, operands);
 }
 
-Value* NodeEmitter::Compute(const Node& node) {
+llvm::Value* NodeEmitter::Compute(const Node& node) {
   const bool is_vector = node.variables & kLanes;
   switch (node.kind) {
     case Kind::kVariable: {
@@ -97,64 +107,75 @@ Value* NodeEmitter::Compute(const Node& node) {
     case Kind::kQuotient:
     case Kind::kRemainder: return ComputeDivision(node);
     case Kind::kIndexOf: {
-      Value* const integer = Emit(node.operands[0]);
-      return builder_.CreateZExtOrTrunc(integer, integer->getType()->getWithNewBitWidth(is_vector ? BitsFor(node.range) : 64));
+      llvm::Value* const integer = Emit(node.operands[0]);
+      return builder_.CreateZExtOrTrunc(
+          integer, integer->getType()->getWithNewBitWidth(is_vector ? BitsFor(node.range) : 64));
     }
     case Kind::kIndexValue: return EmitInteger(node.index, BitWidth(node.type));
     case Kind::kInRange: {
       const Range range = node.index.range();
-      Value* const index = EmitInteger(node.index, is_vector ? BitsFor({range.low, std::max(range.high, node.number)}) : 64);
+      llvm::Value* const index =
+          EmitInteger(node.index, is_vector ? BitsFor({range.low, std::max(range.high, node.number)}) : 64);
       return builder_.CreateICmpULT(index, llvm::ConstantInt::get(index->getType(), node.number));
     }
     case Kind::kLoad: return ComputeLoad(node);
     default: {
       CHECK(node.kind == Kind::kElementwise);
-      absl::InlinedVector<Value*, 3> operands;
-      for (const Node* operand : node.operands) operands.push_back(is_vector ? EmitVector(operand) : Emit(operand));
+      absl::InlinedVector<llvm::Value*, 3> operands;
+      for (const Node* operand : node.operands)
+        operands.push_back(is_vector ? EmitVector(operand) : Emit(operand));
       return Apply(node, operands);
     }
   }
 }
 
-Value* NodeEmitter::ComputeDivision(const Node& node) {
+llvm::Value* NodeEmitter::ComputeDivision(const Node& node) {
   // The graph has shifted the dividend so that it is never negative.
-  Value* const dividend = EmitInteger(node.index, node.variables & kLanes ? BitsFor(node.index.range()) : 64);
-  Value* const divisor = llvm::ConstantInt::get(dividend->getType(), node.number);
-  return node.kind == Kind::kQuotient ? builder_.CreateUDiv(dividend, divisor) : builder_.CreateURem(dividend, divisor);
+  llvm::Value* const dividend =
+      EmitInteger(node.index, node.variables & kLanes ? BitsFor(node.index.range()) : 64);
+  llvm::Value* const divisor = llvm::ConstantInt::get(dividend->getType(), node.number);
+  return node.kind == Kind::kQuotient ? builder_.CreateUDiv(dividend, divisor)
+                                      : builder_.CreateURem(dividend, divisor);
 }
 
-Value* NodeEmitter::Accumulate(Value* start, const Index& index, int64_t scale) {
+llvm::Value* NodeEmitter::Accumulate(llvm::Value* start, const Index& index, int64_t scale) {
   absl::InlinedVector<Index::Term, 4> terms(index.terms().begin(), index.terms().end());
   std::ranges::stable_sort(terms, {}, [&](const Index::Term& term) { return LevelOf(term.atom); });
-  Value* sum = start;
-  const auto add = [&](Value* offset) {
+  llvm::Value* sum = start;
+  const auto add = [&](llvm::Value* offset) {
     if (!sum) return offset;
-    return sum->getType()->isPointerTy() ? builder_.CreatePtrAdd(sum, offset) : builder_.CreateAdd(sum, offset);
+    return sum->getType()->isPointerTy() ? builder_.CreatePtrAdd(sum, offset)
+                                         : builder_.CreateAdd(sum, offset);
   };
   for (const Index::Term& term : terms) {
     const int64_t factor = term.coefficient * scale;
     sum = Cached({term.atom, sum, factor}, LevelOf(term.atom), [&] {
-      return add(factor == 1 ? Emit(term.atom) : builder_.CreateMul(Emit(term.atom), builder_.getInt64(factor)));
+      return add(factor == 1 ? Emit(term.atom)
+                             : builder_.CreateMul(Emit(term.atom), builder_.getInt64(factor)));
     });
   }
   // Added where it is used, the constant folds into an addressing mode.
   return index.constant() != 0 || !sum ? add(builder_.getInt64(index.constant() * scale)) : sum;
 }
 
-Value* NodeEmitter::EmitIndex(const Index& index) { return Accumulate(nullptr, index, 1); }
+llvm::Value* NodeEmitter::EmitIndex(const Index& index) { return Accumulate(nullptr, index, 1); }
 
-Value* NodeEmitter::EmitAddress(ArrayId array, const Index& position) {
+llvm::Value* NodeEmitter::EmitAddress(ArrayId array, const Index& position) {
   return Accumulate(address_(array), position, ByteWidth(program_.arrays[array].type));
 }
 
-Value* NodeEmitter::EmitInteger(const Index& index, int bits) {
+llvm::Value* NodeEmitter::EmitInteger(const Index& index, int bits) {
   const auto [uniform, varying] = SplitByLanes(index);
-  Value* const scalar = builder_.CreateTrunc(EmitIndex(uniform), builder_.getIntNTy(bits));
+  llvm::Value* const scalar = builder_.CreateTrunc(EmitIndex(uniform), builder_.getIntNTy(bits));
   if (varying.is_constant()) return scalar;
-  Value* sum = uniform == 0 ? nullptr : Splat(builder_, scalar, lanes_);
+  llvm::Value* sum = uniform == 0 ? nullptr : Splat(builder_, scalar, lanes_);
   for (const auto& [atom, coefficient] : varying.terms()) {
-    Value* term = builder_.CreateZExtOrTrunc(Emit(atom), llvm::FixedVectorType::get(scalar->getType(), lanes_));
-    if (coefficient != 1) term = builder_.CreateMul(term, Splat(builder_, builder_.CreateTrunc(builder_.getInt64(coefficient), scalar->getType()), lanes_));
+    llvm::Value* term =
+        builder_.CreateZExtOrTrunc(Emit(atom), llvm::FixedVectorType::get(scalar->getType(), lanes_));
+    if (coefficient != 1)
+      term = builder_.CreateMul(
+          term,
+          Splat(builder_, builder_.CreateTrunc(builder_.getInt64(coefficient), scalar->getType()), lanes_));
     sum = sum ? builder_.CreateAdd(sum, term) : term;
   }
   return sum;
@@ -177,18 +198,21 @@ LaneAccess NodeEmitter::Locate(ArrayId array, const Index& position, const Node*
   return access;
 }
 
-Value* NodeEmitter::ComputeLoad(const Node& node) {
+llvm::Value* NodeEmitter::ComputeLoad(const Node& node) {
   if (!node.guard() || (node.index.variables() & kLanes)) {
     return EmitLoad(builder_, target_, Locate(node.array(), node.index, node.guard()));
   }
   // One element is cheaper to load from somewhere valid than to branch around.
   const Array& array = program_.arrays[node.array()];
-  Value* const position = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, EmitIndex(node.index), builder_.getInt64(array.size - 1));
-  Value* const address = builder_.CreatePtrAdd(address_(node.array()), builder_.CreateMul(position, builder_.getInt64(ByteWidth(array.type))));
-  return Splat(builder_, EmitLoad(builder_, target_, {array.type, address}), node.variables & kLanes ? lanes_ : 1);
+  llvm::Value* const position = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, EmitIndex(node.index),
+                                                               builder_.getInt64(array.size - 1));
+  llvm::Value* const address = builder_.CreatePtrAdd(
+      address_(node.array()), builder_.CreateMul(position, builder_.getInt64(ByteWidth(array.type))));
+  return Splat(builder_, EmitLoad(builder_, target_, {array.type, address}),
+               node.variables & kLanes ? lanes_ : 1);
 }
 
-void NodeEmitter::EmitStore(const Store& store, Value* value) {
+void NodeEmitter::EmitStore(const Store& store, llvm::Value* value) {
   const bool masks = store.guard && (store.guard->variables & kLanes);
   const LaneAccess access = Locate(store.array, store.position, masks ? store.guard : nullptr);
   const auto emit = [&] { kiln::EmitStore(builder_, target_, access, Splat(builder_, value, access.lanes)); };
@@ -198,13 +222,15 @@ void NodeEmitter::EmitStore(const Store& store, Value* value) {
 
 LlvmValues NodeEmitter::Combine(const Combiner& combiner, const LlvmValues& first, const LlvmValues& second) {
   const auto count = static_cast<int64_t>(first.size());
-  absl::flat_hash_map<const Node*, Value*> values;
+  absl::flat_hash_map<const Node*, llvm::Value*> values;
   ForEachNode(combiner.results, [&](const Node* node) {
-    absl::InlinedVector<Value*, 3> operands;
+    absl::InlinedVector<llvm::Value*, 3> operands;
     for (const Node* operand : node->operands) operands.push_back(values.at(operand));
-    Value*& value = values[node];
-    if (node->kind == Kind::kArgument) value = node->number < count ? first[node->number] : second[node->number - count];
-    if (node->kind == Kind::kConstant) value = ElementConstant(builder_.getContext(), node->literal(), LanesOf(first[0]));
+    llvm::Value*& value = values[node];
+    if (node->kind == Kind::kArgument)
+      value = node->number < count ? first[node->number] : second[node->number - count];
+    if (node->kind == Kind::kConstant)
+      value = ElementConstant(builder_.getContext(), node->literal(), LanesOf(first[0]));
     if (node->kind == Kind::kElementwise) value = Apply(*node, operands);
   });
   LlvmValues results;
@@ -214,9 +240,10 @@ LlvmValues NodeEmitter::Combine(const Combiner& combiner, const LlvmValues& firs
 
 LlvmValues NodeEmitter::Merge(const Combiner& combiner, LlvmValues first, LlvmValues second) {
   if (const int position = combiner.position_element; position >= 0) {
-    Value* const in_order = builder_.CreateICmpULE(first[position], second[position]);
+    llvm::Value* const in_order = builder_.CreateICmpULE(first[position], second[position]);
     for (size_t i = 0; i < first.size(); ++i) {
-      std::tie(first[i], second[i]) = std::pair(SelectLanes(builder_, in_order, first[i], second[i]), SelectLanes(builder_, in_order, second[i], first[i]));
+      std::tie(first[i], second[i]) = std::pair(SelectLanes(builder_, in_order, first[i], second[i]),
+                                                SelectLanes(builder_, in_order, second[i], first[i]));
     }
   }
   return Combine(combiner, first, second);
@@ -227,13 +254,13 @@ LlvmValues NodeEmitter::MergeLanes(const Combiner& combiner, LlvmValues vectors)
     // Vectors narrower than the smallest register would only be widened again.
     const int lanes = std::max(half, std::min(4, LanesOf(vectors[0])));
     LlvmValues low, high;
-    for (Value* vector : vectors) {
+    for (llvm::Value* vector : vectors) {
       low.push_back(Shuffle(builder_, vector, nullptr, lanes, [](int lane) { return lane; }));
       high.push_back(Shuffle(builder_, vector, nullptr, lanes, [&](int lane) { return lane ^ half; }));
     }
     vectors = Merge(combiner, low, high);
   }
-  for (Value*& vector : vectors) vector = ExtractLane(builder_, vector, 0);
+  for (llvm::Value*& vector : vectors) vector = ExtractLane(builder_, vector, 0);
   return vectors;
 }
 

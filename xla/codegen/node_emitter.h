@@ -26,7 +26,8 @@ class NodeEmitter {
  public:
   using ArrayAddress = std::function<llvm::Value*(ArrayId)>;
 
-  NodeEmitter(ControlFlow* flow, const Program* program, const Target* target, ArrayAddress address, int lanes = 1);
+  NodeEmitter(ControlFlow* flow, const Program* program, const Target* target, ArrayAddress address,
+              int lanes = 1);
 
   // Runs `body` with the variable bound to an i64, at the current depth.
   void With(int variable, llvm::Value* value, absl::FunctionRef<void()> body);

@@ -11,43 +11,50 @@
 namespace kiln {
 namespace {
 
-using llvm::Value;
-
 // An access as scalars of memory, of which a complex element has two.
 class MemoryLanes {
  public:
   MemoryLanes(llvm::IRBuilderBase& builder, const Target& target, const LaneAccess& access)
-      : builder_(builder), target_(target), access_(access), part_type_(ComponentType(access.type)),
-        parts_(IsComplex(access.type) ? 2 : 1), scalar_(MemoryType(builder.getContext(), part_type_, 1)),
+      : builder_(builder),
+        target_(target),
+        access_(access),
+        part_type_(ComponentType(access.type)),
+        parts_(IsComplex(access.type) ? 2 : 1),
+        scalar_(MemoryType(builder.getContext(), part_type_, 1)),
         alignment_(ByteWidth(part_type_)),
         first_(access.stride < 0 ? access.stride * (access.active - 1) * parts_ : 0),
         span_(static_cast<int>((std::abs(access.stride) * (access.active - 1) + 1) * parts_)),
         padded_span_(std::max(access.lanes, static_cast<int>(std::bit_ceil(static_cast<unsigned>(span_))))) {}
 
-  Value* Load() {
-    Value* const span = is_contiguous() ? LoadSpan() : nullptr;
-    Value* result = llvm::PoisonValue::get(RegisterType(builder_.getContext(), access_.type, access_.lanes));
+  llvm::Value* Load() {
+    llvm::Value* const span = is_contiguous() ? LoadSpan() : nullptr;
+    llvm::Value* result =
+        llvm::PoisonValue::get(RegisterType(builder_.getContext(), access_.type, access_.lanes));
     for (int part = 0; part < parts_; ++part) {
-      Value* stored;
+      llvm::Value* stored;
       if (access_.lanes == 1) {
         stored = builder_.CreateAlignedLoad(scalar_, Offset(access_.address, part), alignment_);
       } else if (span) {
         // Inactive lanes repeat the first, so that they hold ordinary values.
-        stored = is_plain() ? span : Shuffle(builder_, span, nullptr, access_.lanes, [&](int lane) { return Slot(lane < access_.active ? lane : 0, part); });
+        stored = is_plain() ? span : Shuffle(builder_, span, nullptr, access_.lanes, [&](int lane) {
+          return Slot(lane < access_.active ? lane : 0, part);
+        });
       } else {
         llvm::Type* const type = Vector(access_.lanes);
-        stored = builder_.CreateMaskedGather(type, Addresses(part), alignment_, LaneMaskOrNull(), llvm::Constant::getNullValue(type));
+        stored = builder_.CreateMaskedGather(type, Addresses(part), alignment_, LaneMaskOrNull(),
+                                             llvm::Constant::getNullValue(type));
       }
-      Value* const value = FromMemory(builder_, target_.element_features, part_type_, stored);
+      llvm::Value* const value = FromMemory(builder_, target_.element_features, part_type_, stored);
       result = parts_ == 1 ? value : builder_.CreateInsertValue(result, value, part);
     }
     return result;
   }
 
-  void Store(Value* value) {
-    std::array<Value*, 2> stored = {};
+  void Store(llvm::Value* value) {
+    std::array<llvm::Value*, 2> stored = {};
     for (int part = 0; part < parts_; ++part) {
-      stored[part] = ToMemory(builder_, target_.element_features, part_type_, parts_ == 1 ? value : builder_.CreateExtractValue(value, part));
+      stored[part] = ToMemory(builder_, target_.element_features, part_type_,
+                              parts_ == 1 ? value : builder_.CreateExtractValue(value, part));
       if (access_.lanes == 1) {
         builder_.CreateAlignedStore(stored[part], Offset(access_.address, part), alignment_);
       } else if (!is_contiguous()) {
@@ -57,66 +64,80 @@ class MemoryLanes {
     if (!is_contiguous()) return;
     const bool exact = !access_.mask && std::abs(access_.stride) == 1 && prefers_exact_width();
     const int width = exact ? span_ : padded_span_;
-    Value* span = stored[0];
+    llvm::Value* span = stored[0];
     if (!is_plain() || width != access_.lanes) {
       span = Shuffle(builder_, stored[0], stored[1], width, [&](int slot) {
         return LaneAt(slot) < 0 ? -1 : LaneAt(slot) + slot % parts_ * access_.lanes;
       });
     }
-    Value* const address = Offset(access_.address, first_);
-    exact ? static_cast<Value*>(builder_.CreateAlignedStore(span, address, alignment_))
+    llvm::Value* const address = Offset(access_.address, first_);
+    exact ? static_cast<llvm::Value*>(builder_.CreateAlignedStore(span, address, alignment_))
           : builder_.CreateMaskedStore(span, address, alignment_, SpanMask());
   }
 
  private:
-  bool is_contiguous() const { return access_.lanes > 1 && !access_.offsets && std::abs(access_.stride) <= kMaxShuffledStride; }
+  bool is_contiguous() const {
+    return access_.lanes > 1 && !access_.offsets && std::abs(access_.stride) <= kMaxShuffledStride;
+  }
   bool is_plain() const { return access_.stride == 1 && parts_ == 1; }
   bool prefers_exact_width() const {
-    return std::has_single_bit(static_cast<unsigned>(span_)) || !target_.has_masked_memory_ops || access_.is_tiny;
+    return std::has_single_bit(static_cast<unsigned>(span_)) || !target_.has_masked_memory_ops ||
+           access_.is_tiny;
   }
 
   llvm::Type* Vector(int lanes) const { return llvm::FixedVectorType::get(scalar_, lanes); }
-  Value* Offset(Value* address, int64_t scalars) { return scalars ? builder_.CreateConstGEP1_64(scalar_, address, scalars) : address; }
+  llvm::Value* Offset(llvm::Value* address, int64_t scalars) {
+    return scalars ? builder_.CreateConstGEP1_64(scalar_, address, scalars) : address;
+  }
 
   // Between a lane and where it lies in the span; -1 for a slot that no lane has.
-  int Slot(int lane, int part) const { return static_cast<int>(lane * access_.stride * parts_ - first_ + part); }
+  int Slot(int lane, int part) const {
+    return static_cast<int>(lane * access_.stride * parts_ - first_ + part);
+  }
   int LaneAt(int slot) const {
     const int64_t element = (slot - slot % parts_ + first_) / parts_;
     return slot < span_ && element % access_.stride == 0 ? static_cast<int>(element / access_.stride) : -1;
   }
 
-  Value* SpanMask() {
+  llvm::Value* SpanMask() {
     if (!access_.mask) return LaneMask(builder_, padded_span_, [&](int slot) { return LaneAt(slot) >= 0; });
     if (is_plain()) return LaneMaskOrNull();
-    Value* const none = llvm::Constant::getNullValue(access_.mask->getType());
-    return Shuffle(builder_, access_.mask, none, padded_span_, [&](int slot) { return LaneAt(slot) < 0 ? access_.lanes : LaneAt(slot); });
+    llvm::Value* const none = llvm::Constant::getNullValue(access_.mask->getType());
+    return Shuffle(builder_, access_.mask, none, padded_span_,
+                   [&](int slot) { return LaneAt(slot) < 0 ? access_.lanes : LaneAt(slot); });
   }
 
-  Value* LaneMaskOrNull() {
+  llvm::Value* LaneMaskOrNull() {
     if (access_.active == access_.lanes) return access_.mask;
-    Value* const active = LaneMask(builder_, access_.lanes, [&](int lane) { return lane < access_.active; });
+    llvm::Value* const active =
+        LaneMask(builder_, access_.lanes, [&](int lane) { return lane < access_.active; });
     return access_.mask ? builder_.CreateAnd(access_.mask, active) : active;
   }
 
-  Value* LoadSpan() {
-    Value* const address = Offset(access_.address, first_);
+  llvm::Value* LoadSpan() {
+    llvm::Value* const address = Offset(access_.address, first_);
     llvm::Type* const padded = Vector(padded_span_);
     if (access_.mask || !prefers_exact_width()) {
-      Value* const mask = access_.mask ? SpanMask() : LaneMask(builder_, padded_span_, [&](int slot) { return slot < span_; });
-      return builder_.CreateMaskedLoad(padded, address, alignment_, mask, llvm::Constant::getNullValue(padded));
+      llvm::Value* const mask =
+          access_.mask ? SpanMask()
+                       : LaneMask(builder_, padded_span_, [&](int slot) { return slot < span_; });
+      return builder_.CreateMaskedLoad(padded, address, alignment_, mask,
+                                       llvm::Constant::getNullValue(padded));
     }
-    Value* const span = builder_.CreateAlignedLoad(Vector(span_), address, alignment_);
+    llvm::Value* const span = builder_.CreateAlignedLoad(Vector(span_), address, alignment_);
     if (span_ == padded_span_) return span;
-    return Shuffle(builder_, span, llvm::Constant::getNullValue(span->getType()), padded_span_, [&](int slot) { return std::min(slot, span_); });
+    return Shuffle(builder_, span, llvm::Constant::getNullValue(span->getType()), padded_span_,
+                   [&](int slot) { return std::min(slot, span_); });
   }
 
-  Value* Addresses(int part) {
-    Value* offsets = access_.offsets;
+  llvm::Value* Addresses(int part) {
+    llvm::Value* offsets = access_.offsets;
     if (!offsets) {
       const bool narrow = std::abs(access_.stride) * access_.lanes <= INT32_MAX;
       std::vector<llvm::Constant*> steps;
       for (int lane = 0; lane < access_.lanes; ++lane) {
-        steps.push_back(llvm::ConstantInt::getSigned(builder_.getIntNTy(narrow ? 32 : 64), lane * access_.stride));
+        steps.push_back(
+            llvm::ConstantInt::getSigned(builder_.getIntNTy(narrow ? 32 : 64), lane * access_.stride));
       }
       offsets = llvm::ConstantVector::get(steps);
     }
@@ -138,41 +159,51 @@ class MemoryLanes {
 
 }  // namespace
 
-Value* MapParts(llvm::IRBuilderBase& builder, Value* a, Value* b, absl::FunctionRef<Value*(Value*, Value*)> function) {
+llvm::Value* MapParts(llvm::IRBuilderBase& builder, llvm::Value* a, llvm::Value* b,
+                      absl::FunctionRef<llvm::Value*(llvm::Value*, llvm::Value*)> function) {
   if (!a->getType()->isStructTy()) return function(a, b);
-  std::array<Value*, 2> parts;
+  std::array<llvm::Value*, 2> parts;
   for (const unsigned part : {0, 1}) {
-    parts[part] = function(builder.CreateExtractValue(a, part), b ? builder.CreateExtractValue(b, part) : nullptr);
+    parts[part] =
+        function(builder.CreateExtractValue(a, part), b ? builder.CreateExtractValue(b, part) : nullptr);
   }
-  Value* const empty = llvm::PoisonValue::get(llvm::StructType::get(parts[0]->getType(), parts[1]->getType()));
+  llvm::Value* const empty =
+      llvm::PoisonValue::get(llvm::StructType::get(parts[0]->getType(), parts[1]->getType()));
   return builder.CreateInsertValue(builder.CreateInsertValue(empty, parts[0], 0), parts[1], 1);
 }
 
-int LanesOf(const Value* value) {
+int LanesOf(const llvm::Value* value) {
   const llvm::Type* type = value->getType();
-  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type->isStructTy() ? type->getStructElementType(0) : type);
+  const auto* vector =
+      llvm::dyn_cast<llvm::FixedVectorType>(type->isStructTy() ? type->getStructElementType(0) : type);
   return vector ? static_cast<int>(vector->getNumElements()) : 1;
 }
 
-Value* Splat(llvm::IRBuilderBase& builder, Value* value, int lanes) {
+llvm::Value* Splat(llvm::IRBuilderBase& builder, llvm::Value* value, int lanes) {
   if (LanesOf(value) == lanes) return value;
-  return MapParts(builder, value, nullptr, [&](Value* part, Value*) { return builder.CreateVectorSplat(lanes, part); });
+  return MapParts(builder, value, nullptr,
+                  [&](llvm::Value* part, llvm::Value*) { return builder.CreateVectorSplat(lanes, part); });
 }
 
-Value* ExtractLane(llvm::IRBuilderBase& builder, Value* vector, int lane) {
-  return MapParts(builder, vector, nullptr, [&](Value* part, Value*) { return builder.CreateExtractElement(part, lane); });
+llvm::Value* ExtractLane(llvm::IRBuilderBase& builder, llvm::Value* vector, int lane) {
+  return MapParts(builder, vector, nullptr,
+                  [&](llvm::Value* part, llvm::Value*) { return builder.CreateExtractElement(part, lane); });
 }
 
-Value* Shuffle(llvm::IRBuilderBase& builder, Value* a, Value* b, int lanes, absl::FunctionRef<int(int)> source) {
+llvm::Value* Shuffle(llvm::IRBuilderBase& builder, llvm::Value* a, llvm::Value* b, int lanes,
+                     absl::FunctionRef<int(int)> source) {
   llvm::SmallVector<int, 64> sources;
   for (int lane = 0; lane < lanes; ++lane) sources.push_back(source(lane));
-  return MapParts(builder, a, b, [&](Value* first, Value* second) {
-    return second ? builder.CreateShuffleVector(first, second, sources) : builder.CreateShuffleVector(first, sources);
+  return MapParts(builder, a, b, [&](llvm::Value* first, llvm::Value* second) {
+    return second ? builder.CreateShuffleVector(first, second, sources)
+                  : builder.CreateShuffleVector(first, sources);
   });
 }
 
-Value* SelectLanes(llvm::IRBuilderBase& builder, Value* mask, Value* on_true, Value* on_false) {
-  return MapParts(builder, on_true, on_false, [&](Value* a, Value* b) { return builder.CreateSelect(mask, a, b); });
+llvm::Value* SelectLanes(llvm::IRBuilderBase& builder, llvm::Value* mask, llvm::Value* on_true,
+                         llvm::Value* on_false) {
+  return MapParts(builder, on_true, on_false,
+                  [&](llvm::Value* a, llvm::Value* b) { return builder.CreateSelect(mask, a, b); });
 }
 
 llvm::Constant* LaneMask(llvm::IRBuilderBase& builder, int lanes, absl::FunctionRef<bool(int)> is_set) {
@@ -181,11 +212,12 @@ llvm::Constant* LaneMask(llvm::IRBuilderBase& builder, int lanes, absl::Function
   return llvm::ConstantVector::get(bits);
 }
 
-Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const LaneAccess& access) {
+llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const LaneAccess& access) {
   return MemoryLanes(builder, target, access).Load();
 }
 
-void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const LaneAccess& access, Value* value) {
+void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const LaneAccess& access,
+               llvm::Value* value) {
   MemoryLanes(builder, target, access).Store(value);
 }
 

@@ -22,13 +22,14 @@ llvm::Value* ExtractLane(llvm::IRBuilderBase& builder, llvm::Value* vector, int 
 // Lane i of the result is lane source(i) of `a` followed by `b`, or undefined where that is -1.
 llvm::Value* Shuffle(llvm::IRBuilderBase& builder, llvm::Value* a, llvm::Value* b, int lanes,
                      absl::FunctionRef<int(int)> source);
-llvm::Value* SelectLanes(llvm::IRBuilderBase& builder, llvm::Value* mask, llvm::Value* on_true, llvm::Value* on_false);
+llvm::Value* SelectLanes(llvm::IRBuilderBase& builder, llvm::Value* mask, llvm::Value* on_true,
+                         llvm::Value* on_false);
 llvm::Constant* LaneMask(llvm::IRBuilderBase& builder, int lanes, absl::FunctionRef<bool(int)> is_set);
 
 // Which elements of memory the lanes of a vector stand for.
 struct LaneAccess {
   ElementType type;
-  llvm::Value* address;            // Of lane 0, if `offsets` is null.
+  llvm::Value* address;  // Of lane 0, if `offsets` is null.
   int lanes = 1;
   int active = 1;                  // Only these first lanes touch memory.
   int64_t stride = 1;              // In elements.
@@ -40,6 +41,7 @@ struct LaneAccess {
 
 // Values are in register form. Lanes that are inactive or masked off load as zero or as anything.
 llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const LaneAccess& access);
-void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const LaneAccess& access, llvm::Value* value);
+void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const LaneAccess& access,
+               llvm::Value* value);
 
 }  // namespace kiln

@@ -37,9 +37,12 @@ std::optional<Values> CanonicalizeAccumulation(Builder& builder, Instruction& re
 
   const Values operands = {builder.Convert(reduction.operands[0], wide),
                            builder.Constant(Literal::Scalar(wide, identity))};
-  Value result = builder.Infer(reduction.opcode, operands, reduction.attributes, {BinaryRegion(*opcode, wide)})->result();
+  Value result =
+      builder.Infer(reduction.opcode, operands, reduction.attributes, {BinaryRegion(*opcode, wide)})
+          ->result();
   if (!IsConstant(initial, identity)) {
-    result = builder.Binary(*opcode, builder.Broadcast(builder.Convert(initial, wide), result.dimensions()), result);
+    result = builder.Binary(*opcode, builder.Broadcast(builder.Convert(initial, wide), result.dimensions()),
+                            result);
   }
   return Values{builder.Convert(result, type)};
 }
@@ -68,7 +71,8 @@ std::optional<Values> CanonicalizeProduct(Builder& builder, Instruction& product
 
   Instruction canonical = product;
   canonical.shapes[0].type = wide;
-  const bool padded = product.opcode == Opcode::kConvolution && IsTiledProduct(product) && PadInput(builder, canonical);
+  const bool padded =
+      product.opcode == Opcode::kConvolution && IsTiledProduct(product) && PadInput(builder, canonical);
   if (!padded && wide == type) return std::nullopt;
   return Values{builder.Convert(builder.Add(std::move(canonical))->result(), type)};
 }

@@ -51,7 +51,8 @@ bool MovesMinorDimension(const Instruction& transpose) {
 }
 
 double SizeRatio(const Shape& a, const Shape& b) {
-  return static_cast<double>(a.element_count()) / static_cast<double>(std::max<int64_t>(b.element_count(), 1));
+  return static_cast<double>(a.element_count()) /
+         static_cast<double>(std::max<int64_t>(b.element_count(), 1));
 }
 
 // One way in which a loop nest reads a value.
@@ -81,7 +82,8 @@ struct Facts {
 
 class Planner {
  public:
-  explicit Planner(const Computation& computation) : computation_(computation), facts_(computation.instructions.size()) {}
+  explicit Planner(const Computation& computation)
+      : computation_(computation), facts_(computation.instructions.size()) {}
 
   Clusters Run() {
     const int count = static_cast<int>(facts_.size());
@@ -111,8 +113,8 @@ class Planner {
     const Opcode opcode = instruction.opcode;
     const bool unrolled = IsUnrolledReduction(instruction);
     const bool pieces = opcode == Opcode::kConcatenate || opcode == Opcode::kPad;
-    facts.can_fuse = IsElementwise(opcode) || IsView(opcode) || pieces || unrolled || opcode == Opcode::kIota ||
-                     opcode == Opcode::kGather ||
+    facts.can_fuse = IsElementwise(opcode) || IsView(opcode) || pieces || unrolled ||
+                     opcode == Opcode::kIota || opcode == Opcode::kGather ||
                      (opcode == Opcode::kConstant && instruction.shape().element_count() == 1);
     if (!facts.can_fuse) return;
     const double terms = unrolled ? static_cast<double>(Product(CombinedExtents(instruction))) : 1;
@@ -125,7 +127,9 @@ class Planner {
       if (i > 0 && operand == instruction.operands[i - 1]) continue;
       const Facts& source = FactsOf(operand);
       const double share = std::min(terms, SizeRatio(operand.shape(), instruction.shape()));
-      const bool fused = source.can_fuse && (IsView(operand->opcode) || (share < 1 && !pieces ? source.cost <= 2 : source.users == 1 || source.is_cheap()));
+      const bool fused = source.can_fuse &&
+                         (IsView(operand->opcode) ||
+                          (share < 1 && !pieces ? source.cost <= 2 : source.users == 1 || source.is_cheap()));
       facts.cost += fused ? terms * source.cost : 0;
       facts.loads += share * (fused ? source.loads : 1);
     }
@@ -187,7 +191,8 @@ class Planner {
   // The nest that could store the value beside its own: the first to read it, if only element for element.
   int FindHost(const Facts& facts) const {
     const int first = std::ranges::min(facts.uses, {}, &Use::site).site;
-    const bool aligned = std::ranges::all_of(facts.uses, [&](const Use& use) { return use.site != first || use.path == 0; });
+    const bool aligned =
+        std::ranges::all_of(facts.uses, [&](const Use& use) { return use.site != first || use.path == 0; });
     return aligned && facts_[first].cluster_size < kMaxClusterSize ? first : -1;
   }
 
@@ -220,15 +225,22 @@ class Planner {
       const Value operand = instruction.operands[i];
       Use inner = use;
       inner.needs_memory &= IsView(opcode) && i == 0;
-      if (!IsElementwise(opcode) && opcode != Opcode::kReshape) inner.path = absl::HashOf(use.path, &instruction, i) | 1;
+      if (!IsElementwise(opcode) && opcode != Opcode::kReshape)
+        inner.path = absl::HashOf(use.path, &instruction, i) | 1;
       const double ratio = SizeRatio(instruction.shape(), operand.shape());
       const bool tiny = instruction.shape().element_count() <= kTinyElements;
       switch (opcode) {
-        case Opcode::kBroadcast: inner.repeated |= ratio > 1 && instruction.shape().element_count() > 4; break;
-        case Opcode::kTranspose: inner.repeated |= operand.shape().element_count() >= 1024 && MovesMinorDimension(instruction); break;
+        case Opcode::kBroadcast:
+          inner.repeated |= ratio > 1 && instruction.shape().element_count() > 4;
+          break;
+        case Opcode::kTranspose:
+          inner.repeated |= operand.shape().element_count() >= 1024 && MovesMinorDimension(instruction);
+          break;
         case Opcode::kSlice:
         case Opcode::kDynamicSlice: inner.evaluations *= i == 0 ? ratio : 1; break;
-        case Opcode::kConcatenate: inner.evaluations *= tiny || &At(use.site) == &instruction ? 1 : ratio; break;
+        case Opcode::kConcatenate:
+          inner.evaluations *= tiny || &At(use.site) == &instruction ? 1 : ratio;
+          break;
         case Opcode::kGather: inner.repeated |= ratio > (i == 0 ? 0.5 : 1); break;
         case Opcode::kReduceWindow:
         case Opcode::kDot:
@@ -249,7 +261,10 @@ class Planner {
             continue;
           }
           // Indices are read one at a time, and so are updates that are not rows.
-          if (opcode == Opcode::kScatter) inner.repeated = i == targets || Product(Pick(operand.dimensions(), instruction.get<Indexing>().window_dimensions)) == 1;
+          if (opcode == Opcode::kScatter)
+            inner.repeated =
+                i == targets ||
+                Product(Pick(operand.dimensions(), instruction.get<Indexing>().window_dimensions)) == 1;
           break;
         }
         case Opcode::kWhile:

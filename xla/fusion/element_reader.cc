@@ -23,7 +23,8 @@ ArrayId Homes::Find(Value value) {
   if (value->opcode != Opcode::kConstant) return -1;
   const int number = static_cast<int>(program->constants.size());
   program->constants.push_back(value->get<Literal>());
-  return arrays[value] = program->AddArray({value.type(), value.shape().element_count(), Array::Place::kConstant, number});
+  return arrays[value] = program->AddArray(
+             {value.type(), value.shape().element_count(), Array::Place::kConstant, number});
 }
 
 void Homes::Reject(const Instruction& instruction, std::string_view reason) {
@@ -80,23 +81,25 @@ const Node* ElementReader::Compute(const Instruction& instruction, const Site* s
     case Opcode::kTranspose: Place(source, instruction.get<Axes>().values, coordinates); break;
     case Opcode::kReverse:
       source = coordinates;
-      for (const int64_t axis : instruction.get<Axes>().values) source[axis] = shape.dimensions[axis] - 1 - source[axis];
+      for (const int64_t axis : instruction.get<Axes>().values)
+        source[axis] = shape.dimensions[axis] - 1 - source[axis];
       break;
     case Opcode::kSlice: {
       const auto& bounds = instruction.get<SliceBounds>();
-      for (int64_t i = 0; i < operand.rank(); ++i) source[i] = coordinates[i] * bounds.strides[i] + bounds.starts[i];
+      for (int64_t i = 0; i < operand.rank(); ++i)
+        source[i] = coordinates[i] * bounds.strides[i] + bounds.starts[i];
       break;
     }
     case Opcode::kDynamicSlice:
-      source = LocateInSlice(operand, shape.dimensions, ValueSpan(instruction.operands).subspan(1), coordinates);
+      source =
+          LocateInSlice(operand, shape.dimensions, ValueSpan(instruction.operands).subspan(1), coordinates);
       break;
     case Opcode::kGather:
       source = LocateInWindow(operand, instruction.operands[1], instruction.get<Indexing>(), shape.dimensions,
-                              coordinates, site->guard).coordinates;
+                              coordinates, site->guard)
+                   .coordinates;
       break;
-    default:
-      homes_->Reject(instruction, " inside a combiner");
-      return Zero(graph_, shape.type);
+    default: homes_->Reject(instruction, " inside a combiner"); return Zero(graph_, shape.type);
   }
   return Read(instruction.operands[0], std::move(source), site->guard);
 }
@@ -134,7 +137,8 @@ const Node* ElementReader::ComputeConcatenate(const Instruction& instruction, co
   return element ? element : Zero(graph_, instruction.shape().type);
 }
 
-Index ElementReader::Unpad(const Index& coordinate, int64_t size, int64_t low, int64_t spacing, const Node*& inside) {
+Index ElementReader::Unpad(const Index& coordinate, int64_t size, int64_t low, int64_t spacing,
+                           const Node*& inside) {
   const Index shifted = coordinate - low;
   inside = graph_.Both(inside, graph_.InRange(shifted, (size - 1) * spacing + 1));
   inside = graph_.Both(inside, graph_.InRange(graph_.Remainder(shifted, spacing), 1));
@@ -148,14 +152,16 @@ const Node* ElementReader::ComputePad(const Instruction& instruction, const Site
   Indices source;
   for (int64_t i = 0; i < operand.shape().rank(); ++i) {
     const bool padded = padding.low[i] > 0 || padding.high[i] > 0 || padding.interior[i] > 0;
-    source.push_back(padded ? Unpad(site.coordinates[i], operand.dimensions()[i], padding.low[i], padding.interior[i] + 1, inside)
+    source.push_back(padded ? Unpad(site.coordinates[i], operand.dimensions()[i], padding.low[i],
+                                    padding.interior[i] + 1, inside)
                             : site.coordinates[i] - padding.low[i]);
   }
-  return graph_.Select(inside, Read(operand, source, graph_.Both(site.guard, inside)), Read(instruction.operands[1]));
+  return graph_.Select(inside, Read(operand, source, graph_.Both(site.guard, inside)),
+                       Read(instruction.operands[1]));
 }
 
-Index ElementReader::Slide(const WindowDimension& window, int64_t size, const Index& position, const Index& offset,
-                           const Node*& inside) {
+Index ElementReader::Slide(const WindowDimension& window, int64_t size, const Index& position,
+                           const Index& offset, const Node*& inside) {
   const Index padded = position * window.stride + offset * window.window_dilation;
   return Unpad(padded, size, window.padding_low, window.base_dilation, inside);
 }
@@ -163,7 +169,8 @@ Index ElementReader::Slide(const WindowDimension& window, int64_t size, const In
 Nodes ElementReader::ReadConvolutionTerm(const Instruction& instruction, const Indices& coordinates,
                                          const Indices& term, const Node* guard) {
   const auto& convolution = instruction.get<Convolution>();
-  const Dimensions &in = convolution.input_layout, &taps = convolution.kernel_layout, &out = convolution.output_layout;
+  const Dimensions &in = convolution.input_layout, &taps = convolution.kernel_layout,
+                   &out = convolution.output_layout;
   const Value input = instruction.operands[0], kernel = instruction.operands[1];
   const Shape& shape = instruction.shape();
   const auto group = [&](int64_t groups) {
@@ -188,7 +195,8 @@ Nodes ElementReader::ReadConvolutionTerm(const Instruction& instruction, const I
 
 Nodes ElementReader::ReadTerm(const Instruction& reduction, const Indices& coordinates, const Indices& term,
                               const Node* guard) {
-  if (reduction.opcode == Opcode::kConvolution) return ReadConvolutionTerm(reduction, coordinates, term, guard);
+  if (reduction.opcode == Opcode::kConvolution)
+    return ReadConvolutionTerm(reduction, coordinates, term, guard);
   Nodes elements;
   if (reduction.opcode == Opcode::kDot) {
     const auto& dot = reduction.get<DotDimensions>();
@@ -218,12 +226,14 @@ Nodes ElementReader::ReadTerm(const Instruction& reduction, const Indices& coord
     Place(source, Complement(input.rank(), axes), coordinates);
   } else {
     for (int64_t i = 0; i < input.rank(); ++i) {
-      source[i] = Slide(reduction.get<Window>().dimensions[i], input.dimensions[i], coordinates[i], term[i], inside);
+      source[i] =
+          Slide(reduction.get<Window>().dimensions[i], input.dimensions[i], coordinates[i], term[i], inside);
     }
   }
   const Nodes identity = Identity(reduction);
   for (size_t i = 0; i < identity.size(); ++i) {
-    elements.push_back(graph_.Select(inside, Read(reduction.operands[i], source, graph_.Both(guard, inside)), identity[i]));
+    elements.push_back(
+        graph_.Select(inside, Read(reduction.operands[i], source, graph_.Both(guard, inside)), identity[i]));
   }
   return elements;
 }
@@ -231,7 +241,8 @@ Nodes ElementReader::ReadTerm(const Instruction& reduction, const Indices& coord
 Nodes ElementReader::Identity(const Instruction& reduction) {
   if (reduction.regions.empty()) return {Zero(graph_, reduction.shape().type)};
   Nodes identity;
-  for (const Value initial : ValueSpan(reduction.operands).subspan(reduction.shapes.size())) identity.push_back(Read(initial));
+  for (const Value initial : ValueSpan(reduction.operands).subspan(reduction.shapes.size()))
+    identity.push_back(Read(initial));
   return identity;
 }
 
@@ -251,7 +262,8 @@ const Node* ElementReader::ComputeUnrolled(const Instruction& reduction, const S
   for (int64_t i = 0; i < Product(extents); ++i) {
     const Node* term = ReadTerm(reduction, site.coordinates, graph_.Delinearize(i, extents), site.guard)[0];
     const bool contracts = reduction.regions.empty() && IsFloat(term->type) && term->Is(Opcode::kMultiply);
-    total = contracts ? graph_.Elementwise(Opcode::kMultiplyAdd, term->type, {term->operands[0], term->operands[1], total})
+    total = contracts ? graph_.Elementwise(Opcode::kMultiplyAdd, term->type,
+                                           {term->operands[0], term->operands[1], total})
                       : Combine(reduction, {total, term})[0];
   }
   return total;
@@ -264,12 +276,15 @@ std::pair<Index, const Node*> ElementReader::Clamp(const Node* start, int64_t la
   if (BitWidth(type) == 32 && last > INT32_MAX) type = ElementType::kS64;
   start = graph_.Convert(start, type);
   const Node* limit = graph_.Integer(type, last);
-  const Node* positive = IsSigned(type) ? graph_.Elementwise(Opcode::kMaximum, type, {start, graph_.Integer(type, 0)}) : start;
+  const Node* positive =
+      IsSigned(type) ? graph_.Elementwise(Opcode::kMaximum, type, {start, graph_.Integer(type, 0)}) : start;
   const Node* clamped = graph_.Elementwise(Opcode::kMinimum, type, {positive, limit});
-  return {graph_.IndexOf(clamped, {0, last}), graph_.Elementwise(Opcode::kCompare, ElementType::kPred, {clamped, start}, Comparison{})};
+  return {graph_.IndexOf(clamped, {0, last}),
+          graph_.Elementwise(Opcode::kCompare, ElementType::kPred, {clamped, start}, Comparison{})};
 }
 
-Indices ElementReader::LocateInSlice(const Shape& operand, DimensionSpan sizes, ValueSpan starts, Indices coordinates) {
+Indices ElementReader::LocateInSlice(const Shape& operand, DimensionSpan sizes, ValueSpan starts,
+                                     Indices coordinates) {
   for (int64_t i = 0; i < operand.rank(); ++i) {
     coordinates[i] += Clamp(Read(starts[i]), operand.dimensions[i] - sizes[i]).first;
   }
@@ -277,15 +292,18 @@ Indices ElementReader::LocateInSlice(const Shape& operand, DimensionSpan sizes, 
 }
 
 WindowElement ElementReader::LocateInWindow(const Shape& operand, Value indices, const Indexing& indexing,
-                                            DimensionSpan window_array, const Indices& coordinates, const Node* guard) {
+                                            DimensionSpan window_array, const Indices& coordinates,
+                                            const Node* guard) {
   const int64_t index_rank = indices.shape().rank(), vector_dimension = indexing.index_vector_dimension;
   const Dimensions batch = Complement(std::ssize(window_array), indexing.window_dimensions);
   Indices lookup(index_rank);
-  for (int64_t i = 0; i < std::ssize(batch); ++i) lookup[i < vector_dimension ? i : i + 1] = coordinates[batch[i]];
+  for (int64_t i = 0; i < std::ssize(batch); ++i)
+    lookup[i < vector_dimension ? i : i + 1] = coordinates[batch[i]];
 
   WindowElement element{Indices(operand.rank()), nullptr};
   Dimensions sizes(operand.rank(), 1);
-  const Dimensions spanned = Complement(operand.rank(), Joined(indexing.collapsed_dimensions, indexing.operand_batch_dimensions));
+  const Dimensions spanned =
+      Complement(operand.rank(), Joined(indexing.collapsed_dimensions, indexing.operand_batch_dimensions));
   for (size_t i = 0; i < spanned.size(); ++i) {
     element.coordinates[spanned[i]] = coordinates[indexing.window_dimensions[i]];
     sizes[spanned[i]] = window_array[indexing.window_dimensions[i]];
@@ -296,7 +314,8 @@ WindowElement ElementReader::LocateInWindow(const Shape& operand, Value indices,
   for (int64_t i = 0; i < std::ssize(indexing.start_dimensions); ++i) {
     if (vector_dimension < index_rank) lookup[vector_dimension] = i;
     const int64_t dimension = indexing.start_dimensions[i];
-    const auto [start, in_bounds] = Clamp(Read(indices, lookup, guard), operand.dimensions[dimension] - sizes[dimension]);
+    const auto [start, in_bounds] =
+        Clamp(Read(indices, lookup, guard), operand.dimensions[dimension] - sizes[dimension]);
     element.coordinates[dimension] += start;
     element.in_bounds = graph_.Both(element.in_bounds, in_bounds);
   }

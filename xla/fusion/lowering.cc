@@ -42,7 +42,8 @@ std::vector<Donation> PairDonations(const Module& module) {
     taken[result] = true;
   };
   for (const Donation& donation : module.donations) waiting[donation.parameter] = true;
-  for (int64_t result = 0; result < std::ssize(taken); ++result) pair(UpdatedParameter(entry.results[result]), result);
+  for (int64_t result = 0; result < std::ssize(taken); ++result)
+    pair(UpdatedParameter(entry.results[result]), result);
   for (const Donation& donation : module.donations) {
     if (donation.result >= 0) pair(donation.parameter, donation.result);
   }
@@ -84,10 +85,12 @@ class Lowerer {
   }
 
   // A result whose destination is -1 stays where it is.
-  Block LowerBlock(const Computation& computation, absl::Span<const ArrayId> parameters, absl::Span<const ArrayId> destinations) {
+  Block LowerBlock(const Computation& computation, absl::Span<const ArrayId> parameters,
+                   absl::Span<const ArrayId> destinations) {
     Block block;
     Block* const outer = std::exchange(block_, &block);
-    for (size_t i = 0; i < parameters.size(); ++i) homes_.arrays[computation.parameters[i]->result()] = parameters[i];
+    for (size_t i = 0; i < parameters.size(); ++i)
+      homes_.arrays[computation.parameters[i]->result()] = parameters[i];
     const Clusters clusters = FindClusters(computation);
     homes_.unrounded.insert(clusters.unrounded.begin(), clusters.unrounded.end());
     for (const auto& instruction : computation.instructions) {
@@ -153,13 +156,16 @@ class Lowerer {
   }
 
   void LowerToStages(const Instruction& root, const Values& values, absl::Span<const ArrayId> arrays) {
-    const bool combines = root.opcode == Opcode::kScan || (IsReduction(root.opcode) && !IsUnrolledReduction(root));
+    const bool combines =
+        root.opcode == Opcode::kScan || (IsReduction(root.opcode) && !IsUnrolledReduction(root));
     const bool updates = root.opcode == Opcode::kDynamicUpdateSlice || root.opcode == Opcode::kScatter;
     int64_t loops = 0;
-    for (const int64_t extent : Joined(root.shape().dimensions, IsReduction(root.opcode) ? CombinedExtents(root) : Dimensions())) {
+    for (const int64_t extent :
+         Joined(root.shape().dimensions, IsReduction(root.opcode) ? CombinedExtents(root) : Dimensions())) {
       loops += extent > 1;
     }
-    if (loops > kMaxLoops) return homes_.Reject(root, absl::StrCat(", which has over ", kMaxLoops, " dimensions longer than one"));
+    if (loops > kMaxLoops)
+      return homes_.Reject(root, absl::StrCat(", which has over ", kMaxLoops, " dimensions longer than one"));
     if (!combines && !updates && !IsWrittenInPieces(root)) return Append(BuildMap(homes_, values, arrays));
     for (size_t i = 0; updates && i < arrays.size(); ++i) FillWith(root.operands[i], arrays[i]);
     for (Stage& stage : BuildStages(homes_, root, arrays)) Append(std::move(stage));
@@ -209,7 +215,8 @@ class Lowerer {
         break;
       }
     }
-    for (const auto& branch : conditional.regions) step.blocks.push_back(LowerBlock(*branch, step.reads, step.writes));
+    for (const auto& branch : conditional.regions)
+      step.blocks.push_back(LowerBlock(*branch, step.reads, step.writes));
     step.reads.push_back(step.selector = homes_.Find(conditional.operands[0]));
     return block_->emplace_back(std::move(step)).writes;
   }

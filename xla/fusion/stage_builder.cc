@@ -26,7 +26,12 @@ int FindPositionOperand(const Instruction& reduce) {
 class StageBuilder {
  public:
   StageBuilder(Homes& homes, const Instruction& instruction, absl::Span<const ArrayId> arrays)
-      : homes_(homes), graph_(homes.program->graph), reader_(&homes), instruction_(instruction), shape_(instruction.shape()), arrays_(arrays) {}
+      : homes_(homes),
+        graph_(homes.program->graph),
+        reader_(&homes),
+        instruction_(instruction),
+        shape_(instruction.shape()),
+        arrays_(arrays) {}
 
   std::vector<Stage> Build() {
     switch (instruction_.opcode) {
@@ -47,7 +52,8 @@ class StageBuilder {
 
   void AddStores(Stage& stage, const Indices& coordinates, NodeSpan values, const Node* guard = nullptr) {
     const Index position = graph_.Linearize(coordinates, shape_.dimensions);
-    for (size_t i = 0; i < values.size(); ++i) stage.stores.push_back({arrays_[i], position, values[i], guard});
+    for (size_t i = 0; i < values.size(); ++i)
+      stage.stores.push_back({arrays_[i], position, values[i], guard});
   }
 
   // Stores the combination of `terms`, which is one application of the combiner if no loop is combined.
@@ -59,7 +65,8 @@ class StageBuilder {
       return AddStores(stage, coordinates, reader_.Combine(instruction_, identity));
     }
     Nodes arguments;
-    for (int i = 0; i < 2 * std::ssize(terms); ++i) arguments.push_back(graph_.Argument(i, terms[i % terms.size()]->type));
+    for (int i = 0; i < 2 * std::ssize(terms); ++i)
+      arguments.push_back(graph_.Argument(i, terms[i % terms.size()]->type));
     stage.combiner = {identity, reader_.Combine(instruction_, arguments), FindPositionOperand(instruction_)};
     ForEachNode(stage.combiner.results, [&](const Node* node) {
       if (node->kind == Node::Kind::kLoad) homes_.Reject(instruction_, ", whose combiner indexes an array");
@@ -82,11 +89,13 @@ class StageBuilder {
     Stage& stage = NewStage(Stage::Kind::kScan);
     Indices coordinates;
     for (int64_t i = 0; i < shape_.rank(); ++i) {
-      coordinates.push_back(stage.AddLoop(graph_, shape_.dimensions[i], i == axis ? Loop::Kind::kCombined : Loop::Kind::kParallel));
+      coordinates.push_back(stage.AddLoop(graph_, shape_.dimensions[i],
+                                          i == axis ? Loop::Kind::kCombined : Loop::Kind::kParallel));
     }
     if (reverse) coordinates[axis] = shape_.dimensions[axis] - 1 - coordinates[axis];
     Nodes terms;
-    for (size_t i = 0; i < arrays_.size(); ++i) terms.push_back(reader_.Read(instruction_.operands[i], coordinates));
+    for (size_t i = 0; i < arrays_.size(); ++i)
+      terms.push_back(reader_.Read(instruction_.operands[i], coordinates));
     Accumulate(stage, coordinates, terms);
   }
 
@@ -96,7 +105,8 @@ class StageBuilder {
     Stage& stage = NewStage();
     Indices coordinates = stage.AddLoops(graph_, sizes);
     const Node* value = reader_.Read(source, source.shape().rank() == 0 ? Indices() : coordinates);
-    for (size_t i = 0; i < sizes.size(); ++i) coordinates[i] = coordinates[i] * (steps.empty() ? 1 : steps[i]) + starts[i];
+    for (size_t i = 0; i < sizes.size(); ++i)
+      coordinates[i] = coordinates[i] * (steps.empty() ? 1 : steps[i]) + starts[i];
     AddStores(stage, coordinates, {value});
   }
 
@@ -136,7 +146,8 @@ class StageBuilder {
     Stage& stage = NewStage();
     const Indices coordinates = stage.AddLoops(graph_, update.dimensions());
     const ValueSpan starts = ValueSpan(instruction_.operands).subspan(2);
-    AddStores(stage, reader_.LocateInSlice(shape_, update.dimensions(), starts, coordinates), {reader_.Read(update, coordinates)});
+    AddStores(stage, reader_.LocateInSlice(shape_, update.dimensions(), starts, coordinates),
+              {reader_.Read(update, coordinates)});
     ReadOldContentsFirst();
   }
 
@@ -147,11 +158,14 @@ class StageBuilder {
     if (window == indexing.window_dimensions.end()) {
       const Dimensions batch = Complement(std::ssize(updates), indexing.window_dimensions);
       const int64_t number = std::ranges::find(batch, dimension) - batch.begin();
-      return !std::ranges::count(indexing.index_batch_dimensions, number + (number >= indexing.index_vector_dimension));
+      return !std::ranges::count(indexing.index_batch_dimensions,
+                                 number + (number >= indexing.index_vector_dimension));
     }
-    const Dimensions spanned = Complement(shape_.rank(), Joined(indexing.collapsed_dimensions, indexing.operand_batch_dimensions));
+    const Dimensions spanned =
+        Complement(shape_.rank(), Joined(indexing.collapsed_dimensions, indexing.operand_batch_dimensions));
     const int64_t target = spanned[window - indexing.window_dimensions.begin()];
-    return std::ranges::count(indexing.start_dimensions, target) && updates[dimension] < shape_.dimensions[target];
+    return std::ranges::count(indexing.start_dimensions, target) &&
+           updates[dimension] < shape_.dimensions[target];
   }
 
   void BuildScatter() {
@@ -162,15 +176,19 @@ class StageBuilder {
     Stage& stage = NewStage();
     Indices coordinates;
     for (int64_t i = 0; i < std::ssize(updates); ++i) {
-      coordinates.push_back(stage.AddLoop(graph_, updates[i], MayCollide(indexing, i) ? Loop::Kind::kSequential : Loop::Kind::kParallel));
+      coordinates.push_back(stage.AddLoop(
+          graph_, updates[i], MayCollide(indexing, i) ? Loop::Kind::kSequential : Loop::Kind::kParallel));
     }
-    const auto [target, in_bounds] = reader_.LocateInWindow(shape_, instruction_.operands[count], indexing, updates, coordinates, nullptr);
+    const auto [target, in_bounds] =
+        reader_.LocateInWindow(shape_, instruction_.operands[count], indexing, updates, coordinates, nullptr);
     if (KnownTruth(in_bounds) == false) return stages_.clear();
     Nodes arguments;
     for (size_t i = 0; i < count; ++i) {
-      arguments.push_back(graph_.Load(arrays_[i], instruction_.shapes[i].type, graph_.Linearize(target, shape_.dimensions)));
+      arguments.push_back(
+          graph_.Load(arrays_[i], instruction_.shapes[i].type, graph_.Linearize(target, shape_.dimensions)));
     }
-    for (size_t i = 0; i < count; ++i) arguments.push_back(reader_.Read(instruction_.operands[count + 1 + i], coordinates));
+    for (size_t i = 0; i < count; ++i)
+      arguments.push_back(reader_.Read(instruction_.operands[count + 1 + i], coordinates));
     AddStores(stage, target, reader_.Combine(instruction_, arguments), in_bounds);
     ReadOldContentsFirst();
   }
@@ -212,12 +230,14 @@ Stage BuildMap(Homes& homes, ValueSpan values, absl::Span<const ArrayId> arrays)
   const Index position = graph.Linearize(stage.AddLoops(graph, sizes), sizes);
   ElementReader reader(&homes);
   for (size_t i = 0; i < values.size(); ++i) {
-    stage.stores.push_back({arrays[i], position, reader.Read(values[i], graph.Delinearize(position, values[i].dimensions()))});
+    stage.stores.push_back(
+        {arrays[i], position, reader.Read(values[i], graph.Delinearize(position, values[i].dimensions()))});
   }
   return stage;
 }
 
-std::vector<Stage> BuildStages(Homes& homes, const Instruction& instruction, absl::Span<const ArrayId> arrays) {
+std::vector<Stage> BuildStages(Homes& homes, const Instruction& instruction,
+                               absl::Span<const ArrayId> arrays) {
   return StageBuilder(homes, instruction, arrays).Build();
 }
 

@@ -14,6 +14,7 @@ Stage BuildMap(Homes& homes, ValueSpan values, absl::Span<const ArrayId> arrays)
 
 // Computes the results of a reduction, a scan, or a concatenate or pad that is written in pieces. For a
 // scatter or dynamic-update-slice, updates arrays that already hold the operands.
-std::vector<Stage> BuildStages(Homes& homes, const Instruction& instruction, absl::Span<const ArrayId> arrays);
+std::vector<Stage> BuildStages(Homes& homes, const Instruction& instruction,
+                               absl::Span<const ArrayId> arrays);
 
 }  // namespace kiln

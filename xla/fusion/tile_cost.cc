@@ -38,7 +38,9 @@ class CostModel {
         for (size_t axis = 0; axis < axes.size(); ++axis) {
           along |= stream.variables & Only(axes[axis].loops[stage]) ? uint64_t{1} << axis : 0;
         }
-        const auto same = [&](const Footprint& known) { return known.array == stream.array && known.axes == along; };
+        const auto same = [&](const Footprint& known) {
+          return known.array == stream.array && known.axes == along;
+        };
         const size_t number = std::ranges::find_if(footprints_, same) - footprints_.begin();
         if (number == footprints_.size()) {
           footprints_.push_back({stream.array, along, std::ranges::count(internal, stream.array) > 0});
@@ -67,16 +69,19 @@ class CostModel {
         extents_[loop] = static_cast<double>(sizes[axis]);
         if (stage.loops[loop].kind == Loop::Kind::kCombined) partials *= static_cast<double>(counts[axis]);
       }
-      task += kStageCycles + (stage.kind == Stage::Kind::kProduct ? ProductCycles(*stages_[number]) : LoopCycles(*stages_[number]));
+      task += kStageCycles + (stage.kind == Stage::Kind::kProduct ? ProductCycles(*stages_[number])
+                                                                  : LoopCycles(*stages_[number]));
       for (const Use& use : uses_[number]) Measure(*use.stream, footprints_[use.footprint]);
       if (partials > 1) {
-        const double results = static_cast<double>(stage.Iterations(stage.LoopsOfKind(Loop::Kind::kParallel)));
+        const double results =
+            static_cast<double>(stage.Iterations(stage.LoopsOfKind(Loop::Kind::kParallel)));
         finish += kExtraKernelCycles + partials * results * 4 / kSharedBytesPerCycle;
       }
     }
     task += MemoryCycles(counts);
     if (tasks == 1) return kKernelCycles + task;
-    return kKernelCycles + kForkCycles + finish + task * (std::ceil(tasks / machine_.threads) + kStragglerShare);
+    return kKernelCycles + kForkCycles + finish +
+           task * (std::ceil(tasks / machine_.threads) + kStragglerShare);
   }
 
  private:
@@ -107,7 +112,8 @@ class CostModel {
     if (vector_loop >= 0) {
       const double row = extents_[vector_loop];
       const bool combined = stage.loops[vector_loop].kind == Loop::Kind::kCombined;
-      if (row < static_cast<double>(stage.loops[vector_loop].extent)) cycles += iterations / row * (combined ? 3 : 1) * kRowCycles;
+      if (row < static_cast<double>(stage.loops[vector_loop].extent))
+        cycles += iterations / row * (combined ? 3 : 1) * kRowCycles;
       chain /= combined ? 4 * lanes : 1;
     }
     if (stage.kind == Stage::Kind::kReduce && chain > kLongSum && stage.combiner.Is(Opcode::kAdd)) {
@@ -142,7 +148,8 @@ class CostModel {
         runs *= extents_[loop];
       }
     }
-    for (VariableSet rest = stream.irregular; rest; rest &= rest - 1) runs *= extents_[std::countr_zero(rest)];
+    for (VariableSet rest = stream.irregular; rest; rest &= rest - 1)
+      runs *= extents_[std::countr_zero(rest)];
     const double width = ByteWidth(array.type);
     runs = std::min(runs, std::ceil(static_cast<double>(array.size) / run));
     footprint.bytes = std::max(footprint.bytes, runs * run * width);
@@ -159,7 +166,8 @@ class CostModel {
     const auto overflow = [](double bytes, int64_t capacity) {
       return std::clamp(2 * bytes / static_cast<double>(capacity) - 1, 0.0, 1.0);
     };
-    const double past_l1 = overflow(internal, machine_.l1_bytes), past_l2 = overflow(total, machine_.l2_bytes * 5 / 4);
+    const double past_l1 = overflow(internal, machine_.l1_bytes),
+                 past_l2 = overflow(total, machine_.l2_bytes * 5 / 4);
     double cycles = 0;
     for (const Footprint& footprint : footprints_) {
       // Once it is in the cache, later stages of the tile find it there, and so do later tiles that share it.
@@ -188,7 +196,8 @@ class CostModel {
   std::array<double, kMaxLoops> extents_;  // Of the current stage's tile.
 };
 
-// The tile sizes to try, descending. Each is a multiple of `granule`, and divides the extent if a near one does.
+// The tile sizes to try, descending. Each is a multiple of `granule`, and divides the extent if a near one
+// does.
 Dimensions CandidateSizes(int64_t extent, int64_t granule) {
   Dimensions sizes = {extent};
   const int64_t units = CeilDivide(extent, granule);
@@ -214,14 +223,16 @@ StageProfile::StageProfile(Stage& profiled, const Machine& machine)
     }
     std::ranges::sort(stream.strides);
     const auto same = [&](const Stream& known) {
-      return known.array == stream.array && known.strides == stream.strides && known.irregular == stream.irregular;
+      return known.array == stream.array && known.strides == stream.strides &&
+             known.irregular == stream.irregular;
     };
     if (std::ranges::none_of(streams, same)) streams.push_back(std::move(stream));
   }
 }
 
-Tiling ChooseTiling(const Program& program, const Machine& machine, absl::Span<const StageProfile* const> stages,
-                    absl::Span<const TileAxis> axes, absl::Span<const ArrayId> internal) {
+Tiling ChooseTiling(const Program& program, const Machine& machine,
+                    absl::Span<const StageProfile* const> stages, absl::Span<const TileAxis> axes,
+                    absl::Span<const ArrayId> internal) {
   CostModel model(program, machine, stages, axes, internal);
   Dimensions sizes, choices(axes.size(), 0);
   for (const TileAxis& axis : axes) sizes.push_back(axis.extent);
@@ -232,8 +243,10 @@ Tiling ChooseTiling(const Program& program, const Machine& machine, absl::Span<c
   for (const TileAxis& axis : axes) {
     int64_t granule = 1;
     for (size_t i = 0; i < stages.size(); ++i) {
-      const bool transposed = stages[i]->stage->kind == Stage::Kind::kTranspose && stages[i]->streams.back().strides[0].second == axis.loops[i];
-      if (transposed || stages[i]->rate.vector_loop == axis.loops[i]) granule = std::max<int64_t>(granule, stages[i]->rate.lanes);
+      const bool transposed = stages[i]->stage->kind == Stage::Kind::kTranspose &&
+                              stages[i]->streams.back().strides[0].second == axis.loops[i];
+      if (transposed || stages[i]->rate.vector_loop == axis.loops[i])
+        granule = std::max<int64_t>(granule, stages[i]->rate.lanes);
     }
     candidates.push_back(CandidateSizes(axis.extent, granule));
   }
@@ -247,7 +260,8 @@ Tiling ChooseTiling(const Program& program, const Machine& machine, absl::Span<c
       for (int64_t choice = choices[axis] + 1; choice <= last; ++choice) {
         sizes[axis] = candidates[axis][choice];
         const double cycles = model.Cycles(sizes);
-        if (cycles < cut_cycles) std::tie(cut_axis, cut_choice, cut_cycles) = std::tuple(axis, choice, cycles);
+        if (cycles < cut_cycles)
+          std::tie(cut_axis, cut_choice, cut_cycles) = std::tuple(axis, choice, cycles);
       }
       sizes[axis] = candidates[axis][choices[axis]];
     }

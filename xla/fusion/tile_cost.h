@@ -55,7 +55,8 @@ struct Tiling {
 };
 
 // The `internal` arrays exist only tile by tile. Tiles run with the last axis fastest.
-Tiling ChooseTiling(const Program& program, const Machine& machine, absl::Span<const StageProfile* const> stages,
-                    absl::Span<const TileAxis> axes, absl::Span<const ArrayId> internal);
+Tiling ChooseTiling(const Program& program, const Machine& machine,
+                    absl::Span<const StageProfile* const> stages, absl::Span<const TileAxis> axes,
+                    absl::Span<const ArrayId> internal);
 
 }  // namespace kiln

@@ -38,7 +38,9 @@ struct Group {
 std::vector<TileAxis> AxesOf(const StageProfile& profile, const Program& program) {
   const Stage& stage = *profile.stage;
   const Access& widest = *std::ranges::max_element(profile.accesses, {}, [&](const Access& access) {
-    return stage.kind == Stage::Kind::kReduce && access.position->is_affine() ? program.arrays[access.array].bytes() : 0;
+    return stage.kind == Stage::Kind::kReduce && access.position->is_affine()
+               ? program.arrays[access.array].bytes()
+               : 0;
   });
   std::vector<TileAxis> axes;
   for (int i = 0; i < stage.loop_count(); ++i) {
@@ -84,7 +86,12 @@ bool AxesAgree(const Group& first, const TileAxis& a, const Group& second, const
 class BlockFusion {
  public:
   BlockFusion(Program& program, const Machine& machine, const std::vector<int>& mentions, Block& block)
-      : program_(program), machine_(machine), mentions_(mentions), block_(block), order_(block), groups_(block.size()) {}
+      : program_(program),
+        machine_(machine),
+        mentions_(mentions),
+        block_(block),
+        order_(block),
+        groups_(block.size()) {}
 
   void Run() {
     for (size_t step = 0; step < block_.size(); ++step) {
@@ -117,7 +124,8 @@ class BlockFusion {
     const StageProfile& profile = profiles_.emplace_back(step.stages[0], machine_);
     Group group{{&profile}, AxesOf(profile, program_)};
     for (const ArrayId array : step.reads) group.arrays[array] = {1, /*read=*/true};
-    for (const ArrayId array : step.writes) group.arrays[array] = {1, group.arrays[array].read, /*written=*/true};
+    for (const ArrayId array : step.writes)
+      group.arrays[array] = {1, group.arrays[array].read, /*written=*/true};
     group.tiling = ChooseTiling(program_, machine_, group.stages, group.axes, {});
     return group;
   }
@@ -133,7 +141,8 @@ class BlockFusion {
         const int64_t bytes = program_.arrays[array].bytes();
         if (!writers[array].empty()) candidates.push_back({writers[array].back(), step, bytes});
         const auto [reader, is_first] = last_reader.emplace(array, step);
-        if (!is_first && bytes >= kMinSharedBytes) candidates.push_back({std::exchange(reader->second, step), step, bytes / 4});
+        if (!is_first && bytes >= kMinSharedBytes)
+          candidates.push_back({std::exchange(reader->second, step), step, bytes / 4});
       }
       for (const ArrayId array : block_[step].writes) writers[array].push_back(step);
     }
@@ -147,7 +156,9 @@ class BlockFusion {
     if (order_.position(first) > order_.position(second)) std::swap(first, second);
     const Group &a = *groups_[first], &b = *groups_[second];
     const size_t size = a.stages.size() + b.stages.size();
-    if (first == second || size > kMaxStagesPerKernel || order_.position(second) - order_.position(first) > kMaxDistance) return;
+    if (first == second || size > kMaxStagesPerKernel ||
+        order_.position(second) - order_.position(first) > kMaxDistance)
+      return;
     size_t& rejected_size = rejected_[{first, second}];
     if (rejected_size == size || !order_.CanMerge(first, second)) return;
     Group merged = Merged(a, b);
@@ -178,8 +189,10 @@ class BlockFusion {
       total = {total.steps + usage.steps, total.read || usage.read, total.written || usage.written};
     }
     for (const auto& [array, usage] : merged.arrays) {
-      const bool is_private = usage.read && usage.written && usage.steps > 1 && usage.steps == mentions_[array];
-      if (is_private && program_.arrays[array].place == Array::Place::kTemporary) merged.internal.push_back(array);
+      const bool is_private =
+          usage.read && usage.written && usage.steps > 1 && usage.steps == mentions_[array];
+      if (is_private && program_.arrays[array].place == Array::Place::kTemporary)
+        merged.internal.push_back(array);
     }
     merged.tiling = ChooseTiling(program_, machine_, merged.stages, merged.axes, merged.internal);
     return merged;

@@ -19,16 +19,19 @@ struct Cut {
 };
 
 // Makes the stage store one partial result per tile of its combined loops, and returns what combines those.
-Stage SplitReduction(Program& program, Step& kernel, Stage& stage, const Index& partial, int64_t partial_count) {
+Stage SplitReduction(Program& program, Step& kernel, Stage& stage, const Index& partial,
+                     int64_t partial_count) {
   NodeGraph& graph = program.graph;
   // The partial results are laid out as the final ones are, but densely.
   std::vector<int> order;
   for (int i = 0; i < stage.loop_count(); ++i) {
     if (stage.loops[i].kind == Loop::Kind::kParallel) order.push_back(i);
   }
-  std::ranges::stable_sort(order, std::greater(), [&](int i) { return std::abs(stage.stores[0].position.Stride(i)); });
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int i) { return std::abs(stage.stores[0].position.Stride(i)); });
   const auto place = [&](Index position) {
-    for (const int i : order) position = position * stage.loops[i].extent + graph.Variable(i, stage.loops[i].extent);
+    for (const int i : order)
+      position = position * stage.loops[i].extent + graph.Variable(i, stage.loops[i].extent);
     return position;
   };
 
@@ -42,7 +45,8 @@ Stage SplitReduction(Program& program, Step& kernel, Stage& stage, const Index& 
     const ArrayId partials = program.AddArray({store.value->type, size});
     std::ranges::replace(kernel.writes, std::exchange(store.array, partials), partials);
     store.position = place(partial);
-    finish.stores[i].value = graph.Load(partials, store.value->type, place(graph.Variable(combined, partial_count)));
+    finish.stores[i].value =
+        graph.Load(partials, store.value->type, place(graph.Variable(combined, partial_count)));
   }
   order.push_back(combined);
   ReorderLoops(finish, graph, order);
@@ -58,7 +62,8 @@ void CutLoops(NodeGraph& graph, Stage& stage, size_t number, absl::Span<const Cu
       substitution.Set(i, stage.AddLoop(graph, loops[i].extent, loops[i].kind));
       continue;
     }
-    substitution.Set(i, graph.Variable(cut->variable, cut->count) * cut->size + stage.AddLoop(graph, cut->size, loops[i].kind));
+    substitution.Set(i, graph.Variable(cut->variable, cut->count) * cut->size +
+                            stage.AddLoop(graph, cut->size, loops[i].kind));
     if (loops[i].extent % cut->size == 0) continue;
     stage.loops.back().ragged_axis = cut->variable - kFirstTileVariable;
     stage.loops.back().last_extent = loops[i].extent % cut->size;
@@ -77,7 +82,8 @@ void ShrinkArrays(Program& program, Step& kernel, absl::flat_hash_map<ArrayId, s
     std::ranges::sort(array_digits, std::greater(), &Digit::stride);
     Array& array = program.arrays[id];
     array.place = Array::Place::kPrivate;
-    for (const Digit& digit : array_digits) array.size = CeilDivide(array.size, digit.stride * digit.extent) * digit.stride * digit.size;
+    for (const Digit& digit : array_digits)
+      array.size = CeilDivide(array.size, digit.stride * digit.extent) * digit.stride * digit.size;
   }
   for (Stage& stage : kernel.stages) {
     Redirect(stage, program.graph, [&](ArrayId& array, Index& position) {
@@ -85,7 +91,8 @@ void ShrinkArrays(Program& program, Step& kernel, absl::flat_hash_map<ArrayId, s
       if (found == digits.end()) return;
       for (const Digit& digit : found->second) position = position.Without(digit.variable);
       for (const Digit& digit : found->second) {
-        position += program.graph.Quotient(position, digit.stride * digit.extent) * (digit.stride * (digit.size - digit.extent));
+        position += program.graph.Quotient(position, digit.stride * digit.extent) *
+                    (digit.stride * (digit.size - digit.extent));
       }
     });
   }
@@ -94,7 +101,8 @@ void ShrinkArrays(Program& program, Step& kernel, absl::flat_hash_map<ArrayId, s
 }  // namespace
 
 bool OwnsDigit(const Index& position, int variable, int64_t stride, int64_t extent) {
-  if (stride <= 0 || position.Stride(variable) != stride || (position.irregular_variables() & Only(variable))) return false;
+  if (stride <= 0 || position.Stride(variable) != stride || (position.irregular_variables() & Only(variable)))
+    return false;
   const int64_t period = stride * extent;
   Index low = position.constant();
   const Index others = position.Without(variable);
@@ -105,13 +113,14 @@ bool OwnsDigit(const Index& position, int variable, int64_t stride, int64_t exte
   return FloorModulo(range.low, period) + (range.high - range.low) < stride;
 }
 
-std::vector<Stage> ApplyTiling(Program& program, Step& kernel, absl::Span<const TileAxis> axes, DimensionSpan sizes,
-                               absl::Span<const ArrayId> internal) {
+std::vector<Stage> ApplyTiling(Program& program, Step& kernel, absl::Span<const TileAxis> axes,
+                               DimensionSpan sizes, absl::Span<const ArrayId> internal) {
   std::vector<Cut> cuts;
   for (size_t i = 0; i < axes.size(); ++i) {
     if (sizes[i] >= axes[i].extent) continue;
     kernel.tile_counts.push_back(CeilDivide(axes[i].extent, sizes[i]));
-    cuts.push_back({&axes[i], sizes[i], kernel.tile_counts.back(), kFirstTileVariable + static_cast<int>(cuts.size())});
+    cuts.push_back(
+        {&axes[i], sizes[i], kernel.tile_counts.back(), kFirstTileVariable + static_cast<int>(cuts.size())});
   }
   if (cuts.empty()) {
     for (const ArrayId array : internal) program.arrays[array].place = Array::Place::kPrivate;
@@ -128,7 +137,8 @@ std::vector<Stage> ApplyTiling(Program& program, Step& kernel, absl::Span<const 
     for (const Store& store : stage.stores) {
       if (!std::ranges::count(internal, store.array) || digits.contains(store.array)) continue;
       for (const Cut& cut : cuts) {
-        digits[store.array].push_back({store.position.Stride(cut.axis->loops[number]), cut.axis->extent, cut.size, cut.variable});
+        digits[store.array].push_back(
+            {store.position.Stride(cut.axis->loops[number]), cut.axis->extent, cut.size, cut.variable});
       }
     }
     Index partial;

@@ -14,9 +14,9 @@ namespace kiln {
 // every access to an array, cutting along the variable gives each tile elements of its own.
 bool OwnsDigit(const Index& position, int variable, int64_t stride, int64_t extent);
 
-// Tiles the stages of `kernel`, and shrinks its `internal` arrays to one tile. A reduction that is cut along a
-// combined loop leaves partial results: the stages that finish them are returned, and must run next.
-std::vector<Stage> ApplyTiling(Program& program, Step& kernel, absl::Span<const TileAxis> axes, DimensionSpan sizes,
-                               absl::Span<const ArrayId> internal);
+// Tiles the stages of `kernel`, and shrinks its `internal` arrays to one tile. A reduction that is cut along
+// a combined loop leaves partial results: the stages that finish them are returned, and must run next.
+std::vector<Stage> ApplyTiling(Program& program, Step& kernel, absl::Span<const TileAxis> axes,
+                               DimensionSpan sizes, absl::Span<const ArrayId> internal);
 
 }  // namespace kiln

@@ -83,7 +83,8 @@ Index NodeGraph::Quotient(const Index& index, int64_t divisor) {
     return split.multiple + Remainder(Quotient(inner->index, divisor), inner->number / divisor);
   }
   const Range range{0, rest.range().high / divisor};
-  return split.multiple + Index(Intern({.kind = Kind::kQuotient, .number = divisor, .range = range, .index = rest}));
+  return split.multiple +
+         Index(Intern({.kind = Kind::kQuotient, .number = divisor, .range = range, .index = rest}));
 }
 
 Index NodeGraph::Remainder(const Index& index, int64_t divisor) {
@@ -99,7 +100,8 @@ Index NodeGraph::Remainder(const Index& index, int64_t divisor) {
       return Remainder(rest + (atom->index - Index(atom)) * coefficient, divisor);
     }
   }
-  return Index(Intern({.kind = Kind::kRemainder, .number = divisor, .range = {0, divisor - 1}, .index = rest}));
+  return Index(
+      Intern({.kind = Kind::kRemainder, .number = divisor, .range = {0, divisor - 1}, .index = rest}));
 }
 
 Index NodeGraph::Recombine(Index index) {

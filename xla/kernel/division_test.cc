@@ -32,13 +32,18 @@ Expression RandomExpression(NodeGraph& graph, std::mt19937& random, DimensionSpa
   const auto pick = [&](const std::vector<int64_t>& choices) { return choices[random() % choices.size()]; };
   if (depth == 0) {
     const int variable = static_cast<int>(random() % extents.size());
-    return {graph.Variable(variable, extents[variable]), [=](DimensionSpan point) { return point[variable]; }};
+    return {graph.Variable(variable, extents[variable]),
+            [=](DimensionSpan point) { return point[variable]; }};
   }
   const Expression a = RandomExpression(graph, random, extents, depth - 1);
   const int64_t divisor = pick({1, 2, 3, 4, 6, 8, 12});
   switch (random() % 4) {
-    case 0: return {graph.Quotient(a.index, divisor), [=](DimensionSpan p) { return FloorDivide(a.direct(p), divisor); }};
-    case 1: return {graph.Remainder(a.index, divisor), [=](DimensionSpan p) { return FloorModulo(a.direct(p), divisor); }};
+    case 0:
+      return {graph.Quotient(a.index, divisor),
+              [=](DimensionSpan p) { return FloorDivide(a.direct(p), divisor); }};
+    case 1:
+      return {graph.Remainder(a.index, divisor),
+              [=](DimensionSpan p) { return FloorModulo(a.direct(p), divisor); }};
     default: {
       const Expression b = RandomExpression(graph, random, extents, depth - 1);
       const int64_t factor = pick({-4, -1, 1, 2, 3, 4, 6, 12}), offset = pick({-7, -1, 0, 0, 0, 2, 12});

@@ -13,8 +13,8 @@ namespace {
 using Kind = Node::Kind;
 
 auto Content(const Node& node) {
-  return std::tie(node.kind, node.type, node.opcode, node.number, node.detail, node.range.low, node.range.high,
-                  node.index, node.operands);
+  return std::tie(node.kind, node.type, node.opcode, node.number, node.detail, node.range.low,
+                  node.range.high, node.index, node.operands);
 }
 
 // The index that an integer node is known to equal.
@@ -54,7 +54,9 @@ std::optional<bool> FoldComparison(Comparison::Direction direction, NodeSpan ope
   const std::optional<Index> a = AsIndex(operands[0]), b = AsIndex(operands[1]);
   if (!a || !b) return std::nullopt;
   const auto [low, high] = (*a - *b).range();
-  const auto decide = [](bool always, bool never) { return always || never ? std::optional(always) : std::nullopt; };
+  const auto decide = [](bool always, bool never) {
+    return always || never ? std::optional(always) : std::nullopt;
+  };
   switch (direction) {
     case Comparison::Direction::kEq: return decide(low == 0 && high == 0, low > 0 || high < 0);
     case Comparison::Direction::kNe: return decide(low > 0 || high < 0, low == 0 && high == 0);
@@ -76,7 +78,8 @@ bool NodeGraph::SameContent::operator()(const Node* a, const Node* b) const {
 const Node* NodeGraph::Intern(Node node) {
   return *unique_.lazy_emplace(&node, [&](const auto& construct) {
     node.age = static_cast<int>(nodes_.size());
-    node.variables = node.kind == Kind::kVariable ? Only(static_cast<int>(node.number)) : node.index.variables();
+    node.variables =
+        node.kind == Kind::kVariable ? Only(static_cast<int>(node.number)) : node.index.variables();
     for (const Node* operand : node.operands) node.variables |= operand->variables;
     construct(&nodes_.emplace_back(std::move(node)));
   });

@@ -34,7 +34,8 @@ class NodeGraph {
   const Node* IndexValue(const Index& index, ElementType type);
   const Node* InRange(const Index& index, int64_t size);
   const Node* Load(ArrayId array, ElementType type, const Index& position, const Node* guard = nullptr);
-  const Node* Elementwise(Opcode opcode, ElementType type, NodeSpan operands, const Attributes& attributes = {});
+  const Node* Elementwise(Opcode opcode, ElementType type, NodeSpan operands,
+                          const Attributes& attributes = {});
   const Node* Convert(const Node* operand, ElementType type);
   const Node* Select(const Node* condition, const Node* on_true, const Node* on_false);
   const Node* Both(const Node* guard, const Node* other);
@@ -76,7 +77,9 @@ class Substitution {
 
  private:
   Index ApplyToAtom(const Node* atom);
-  bool Affects(VariableSet variables) const { return load_rule_ || replaces_nodes_ || (variables & replaced_); }
+  bool Affects(VariableSet variables) const {
+    return load_rule_ || replaces_nodes_ || (variables & replaced_);
+  }
 
   NodeGraph* graph_;
   LoadRule load_rule_;

@@ -51,7 +51,9 @@ struct Step {
   const Instruction* instruction = nullptr;  // What it came from, if it is not a kernel.
 
   static Step Kernel(Stage stage);
-  static Step Copy(ArrayId from, ArrayId to) { return {.kind = Kind::kCopy, .reads = {from}, .writes = {to}}; }
+  static Step Copy(ArrayId from, ArrayId to) {
+    return {.kind = Kind::kCopy, .reads = {from}, .writes = {to}};
+  }
 };
 
 struct Program {

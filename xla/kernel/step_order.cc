@@ -9,7 +9,8 @@
 
 namespace kiln {
 
-StepOrder::StepOrder(const Block& block) : predecessors_(block.size()), order_(block.size()), marks_(block.size()) {
+StepOrder::StepOrder(const Block& block)
+    : predecessors_(block.size()), order_(block.size()), marks_(block.size()) {
   std::iota(order_.begin(), order_.end(), 0);
   positions_ = representatives_ = order_;
 
@@ -38,7 +39,8 @@ StepOrder::StepOrder(const Block& block) : predecessors_(block.size()), order_(b
 }
 
 int StepOrder::Representative(int step) {
-  while (representatives_[step] != step) step = representatives_[step] = representatives_[representatives_[step]];
+  while (representatives_[step] != step)
+    step = representatives_[step] = representatives_[representatives_[step]];
   return step;
 }
 
@@ -49,7 +51,8 @@ bool StepOrder::MarkAncestors(absl::Span<const int> starts, int bound) {
     const int step = Representative(pending.back());
     pending.pop_back();
     if (step == bound) return false;
-    if (positions_[step] < positions_[bound] || std::exchange(marks_[step], current_mark_) == current_mark_) continue;
+    if (positions_[step] < positions_[bound] || std::exchange(marks_[step], current_mark_) == current_mark_)
+      continue;
     pending.insert(pending.end(), predecessors_[step].begin(), predecessors_[step].end());
   }
   return true;
@@ -81,7 +84,9 @@ std::vector<int> StepOrder::OtherPredecessors(int step, int excluded) {
   return others;
 }
 
-bool StepOrder::CanMerge(int first, int second) { return MarkAncestors(OtherPredecessors(second, first), first); }
+bool StepOrder::CanMerge(int first, int second) {
+  return MarkAncestors(OtherPredecessors(second, first), first);
+}
 
 void StepOrder::Merge(int first, int second) {
   CHECK(TryOrder(OtherPredecessors(second, first), first));

@@ -15,7 +15,8 @@ namespace {
 using Kind = Node::Kind;
 
 std::string VariableName(int64_t number) {
-  return number < kFirstTileVariable ? absl::StrCat("i", number) : absl::StrCat("t", number - kFirstTileVariable);
+  return number < kFirstTileVariable ? absl::StrCat("i", number)
+                                     : absl::StrCat("t", number - kFirstTileVariable);
 }
 
 // Enough digits, or bits, to tell any two constants apart.
@@ -30,13 +31,15 @@ std::string ConstantText(const Node& node) {
 class Printer {
  public:
   // With `appearances`, arrays are numbered as they appear.
-  Printer(const Program* program, std::vector<ArrayId>* appearances) : program_(program), appearances_(appearances) {}
+  Printer(const Program* program, std::vector<ArrayId>* appearances)
+      : program_(program), appearances_(appearances) {}
 
   std::string IndexText(const Index& index) {
     std::string text;
     const auto append = [&](int64_t coefficient, std::string_view atom) {
       absl::StrAppend(&text, coefficient < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + "));
-      if (atom.empty() || std::abs(coefficient) != 1) absl::StrAppend(&text, std::abs(coefficient), atom.empty() ? "" : "*");
+      if (atom.empty() || std::abs(coefficient) != 1)
+        absl::StrAppend(&text, std::abs(coefficient), atom.empty() ? "" : "*");
       absl::StrAppend(&text, atom);
     };
     for (const auto& [atom, coefficient] : index.terms()) append(coefficient, Name(atom));
@@ -56,7 +59,8 @@ class Printer {
       const bool is_private = array.place == Array::Place::kPrivate;
       absl::StrAppend(&text, ArrayName(id), ": ", array.type, "[", array.size, "]");
       if (is_private || !appearances_) absl::StrAppend(&text, kPlaces[static_cast<int>(array.place)]);
-      if (!is_private && !appearances_ && array.place != Array::Place::kTemporary) absl::StrAppend(&text, array.number);
+      if (!is_private && !appearances_ && array.place != Array::Place::kTemporary)
+        absl::StrAppend(&text, array.number);
       text += '\n';
     }
     if (appearances_) *appearances_ = declared_;
@@ -118,7 +122,8 @@ class Printer {
 
   std::string Definition(const Node& node) {
     switch (node.kind) {
-      case Kind::kIndexOf: return absl::StrCat("index ", Names(node.operands), " in ", node.range.low, "..", node.range.high);
+      case Kind::kIndexOf:
+        return absl::StrCat("index ", Names(node.operands), " in ", node.range.low, "..", node.range.high);
       case Kind::kIndexValue: return absl::StrCat(node.type, " ", IndexText(node.index));
       case Kind::kInRange: return absl::StrCat("0 <= ", IndexText(node.index), " < ", node.number);
       case Kind::kLoad: return Element(node.array(), node.index, node.guard());
@@ -139,8 +144,10 @@ class Printer {
     std::string header = kStageKinds[static_cast<int>(stage.kind)];
     for (int i = 0; i < stage.loop_count(); ++i) {
       const Loop& loop = stage.loops[i];
-      absl::StrAppend(&header, i ? ", " : " ", VariableName(i), " < ", loop.extent, kLoopKinds[static_cast<int>(loop.kind)]);
-      if (loop.ragged_axis >= 0) absl::StrAppend(&header, " (", loop.last_extent, " in the last t", loop.ragged_axis, ")");
+      absl::StrAppend(&header, i ? ", " : " ", VariableName(i), " < ", loop.extent,
+                      kLoopKinds[static_cast<int>(loop.kind)]);
+      if (loop.ragged_axis >= 0)
+        absl::StrAppend(&header, " (", loop.last_extent, " in the last t", loop.ragged_axis, ")");
     }
     node_numbers_.clear();
     Nested(header, [&] {
@@ -148,7 +155,8 @@ class Printer {
       if (!combiner.results.empty()) {
         const std::string results = Names(combiner.results);
         const int position = combiner.position_element;
-        Line("combine by ", results, " from ", Names(combiner.identity), position < 0 ? "" : absl::StrCat(" in order of $", position));
+        Line("combine by ", results, " from ", Names(combiner.identity),
+             position < 0 ? "" : absl::StrCat(" in order of $", position));
       }
       for (const Store& store : stage.stores) {
         const std::string value = Name(store.value);
@@ -165,7 +173,8 @@ class Printer {
     switch (step.kind) {
       case Step::Kind::kKernel: {
         std::string header = "kernel";
-        for (size_t i = 0; i < step.tile_counts.size(); ++i) absl::StrAppend(&header, i ? ", t" : " t", i, " < ", step.tile_counts[i]);
+        for (size_t i = 0; i < step.tile_counts.size(); ++i)
+          absl::StrAppend(&header, i ? ", t" : " t", i, " < ", step.tile_counts[i]);
         return Nested(header, [&] {
           for (const Stage& stage : step.stages) Print(stage);
         });
@@ -206,7 +215,8 @@ std::string ToText(const Program& program) {
   return printer.Finish();
 }
 
-std::string ToCanonicalText(const Program& program, absl::Span<const Step> steps, std::vector<ArrayId>& arrays) {
+std::string ToCanonicalText(const Program& program, absl::Span<const Step> steps,
+                            std::vector<ArrayId>& arrays) {
   Printer printer(&program, &arrays);
   printer.Print(steps);
   return printer.Finish();

@@ -14,6 +14,7 @@ std::string ToText(const Program& program);
 
 // Names arrays by their order of appearance, which is left in `arrays`. Steps that do the same to different
 // arrays of the same types and sizes have the same text.
-std::string ToCanonicalText(const Program& program, absl::Span<const Step> steps, std::vector<ArrayId>& arrays);
+std::string ToCanonicalText(const Program& program, absl::Span<const Step> steps,
+                            std::vector<ArrayId>& arrays);
 
 }  // namespace kiln

@@ -19,7 +19,8 @@ void CollapseLoops(Stage& stage, NodeGraph& graph);
 // Renumbers the loops: new loop i is old loop order[i]. A loop left out must no longer occur.
 void ReorderLoops(Stage& stage, NodeGraph& graph, absl::Span<const int> order);
 
-// Reorders the loops by descending stride, in `parallel` and `combined` for those of each kind, which go last.
+// Reorders the loops by descending stride, in `parallel` and `combined` for those of each kind, which go
+// last.
 void SortLoops(Stage& stage, NodeGraph& graph, const Index& parallel, const Index& combined);
 
 // Repeats the stores of a kMap for each iteration of a parallel loop, which goes away.

@@ -5,7 +5,15 @@ kiln_library(
     visibility = ["//visibility:public"],
     deps = [
         "//xla/backends",
-        "//xla/runtime",
+        "//xla/base",
+        "//xla/buffers",
+        "//xla/codegen",
+        "//xla/fusion",
+        "//xla/hlo",
+        "//xla/kernel",
+        "//xla/passes",
+        "//xla/runtime:artifact",
+        "@toolchain//:llvm",
     ],
     # Nothing names the backend: it registers itself.
     alwayslink = True,

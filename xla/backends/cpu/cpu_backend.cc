@@ -65,7 +65,8 @@ class Compilation {
 
   absl::StatusOr<Artifact> Finish(const Options& options) {
     if (dumper_.enabled()) KILN_RETURN_IF_ERROR(Dump());
-    const std::vector<std::vector<const Function*>> parts = SplitFunctions(options.cpu_parallel_codegen_split_count);
+    const std::vector<std::vector<const Function*>> parts =
+        SplitFunctions(options.cpu_parallel_codegen_split_count);
     std::vector<absl::StatusOr<std::string>> objects(parts.size());
     absl::Mutex graph_mutex;
     ParallelFor(std::ssize(parts), [&](int64_t part) {
@@ -87,7 +88,8 @@ class Compilation {
  private:
   void DescribeInterface(const Module& module) {
     description_.set_name(module.name);
-    for (const Instruction* parameter : module.entry->parameters) *description_.add_parameters() = ToProto(parameter->shape());
+    for (const Instruction* parameter : module.entry->parameters)
+      *description_.add_parameters() = ToProto(parameter->shape());
     for (const Value result : module.entry->results) *description_.add_results() = ToProto(result.shape());
     for (const Donation& donation : program_.aliases) {
       proto::Alias& alias = *description_.add_aliases();
@@ -102,14 +104,16 @@ class Compilation {
     std::string text;
     for (const Function& function : functions_) {
       std::vector<ArrayId> arrays;
-      absl::StrAppend(&text, "// ", function.symbol, "\n", ToCanonicalText(program_, {function.step, 1}, arrays), "\n");
+      absl::StrAppend(&text, "// ", function.symbol, "\n",
+                      ToCanonicalText(program_, {function.step, 1}, arrays), "\n");
     }
     return text;
   }
 
   absl::Status Dump() {
-    for (const auto& [listing, label] : {std::pair(Listing::kKernels, "kernels.txt"), std::pair(Listing::kThunks, "thunks.txt"),
-                                         std::pair(Listing::kLlvm, "ll"), std::pair(Listing::kAssembly, "s")}) {
+    for (const auto& [listing, label] :
+         {std::pair(Listing::kKernels, "kernels.txt"), std::pair(Listing::kThunks, "thunks.txt"),
+          std::pair(Listing::kLlvm, "ll"), std::pair(Listing::kAssembly, "s")}) {
       KILN_ASSIGN_OR_RETURN(const std::string text, List(listing));
       KILN_RETURN_IF_ERROR(dumper_.Write(label, [&] { return text; }));
     }
@@ -126,7 +130,8 @@ class Compilation {
       total += function.weight;
     }
     const int64_t threads = ThreadCount(), wanted = std::clamp(total / kWeightPerPart, threads, 4 * threads);
-    std::vector<std::vector<const Function*>> parts(std::min({wanted, std::max<int64_t>(limit, 1), std::ssize(functions)}));
+    std::vector<std::vector<const Function*>> parts(
+        std::min({wanted, std::max<int64_t>(limit, 1), std::ssize(functions)}));
     std::vector<int64_t> weights(parts.size());
     std::ranges::stable_sort(functions, std::greater(), &Function::weight);
     for (const Function* function : functions) {

@@ -15,17 +15,20 @@
 namespace kiln::cpu {
 namespace {
 
-using llvm::Value;
-
 // A loop works on a stack copy of a buffer this small, whose elements can then stay in registers.
 constexpr int64_t kMaxCachedBytes = 64;
 
 class FunctionEmitter {
  public:
   FunctionEmitter(Program& program, const Target& target, const Function& function, llvm::Module& module)
-      : program_(program), target_(target), description_(function), builder_(module.getContext()), flow_(&builder_) {
+      : program_(program),
+        target_(target),
+        description_(function),
+        builder_(module.getContext()),
+        flow_(&builder_) {
     llvm::Type* const pointer = builder_.getPtrTy();
-    auto* const type = llvm::FunctionType::get(builder_.getVoidTy(), {pointer, builder_.getInt64Ty(), pointer, pointer}, false);
+    auto* const type = llvm::FunctionType::get(builder_.getVoidTy(),
+                                               {pointer, builder_.getInt64Ty(), pointer, pointer}, false);
     function_ = llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, function.symbol, module);
     builder_.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function_));
   }
@@ -36,10 +39,11 @@ class FunctionEmitter {
     ForEachStep(step, [&](const Step& inner) { loops |= inner.kind == Step::Kind::kWhile; });
     if (loops) function_->addFnAttr(kSmallLoopsAttribute);
 
-    std::vector<std::pair<ArrayId, Value*>> write_backs;
+    std::vector<std::pair<ArrayId, llvm::Value*>> write_backs;
     for (size_t i = 0; i < description_.buffers.size(); ++i) {
       const ArrayId array = description_.buffers[i];
-      Value* const buffer = builder_.CreateLoad(builder_.getPtrTy(), builder_.CreateConstGEP1_64(builder_.getPtrTy(), function_->getArg(0), i));
+      llvm::Value* const buffer = builder_.CreateLoad(
+          builder_.getPtrTy(), builder_.CreateConstGEP1_64(builder_.getPtrTy(), function_->getArg(0), i));
       addresses_[array] = buffer;
       if (!loops || program_.arrays[array].bytes() > kMaxCachedBytes) continue;
       Copy(buffer, addresses_[array] = StackArray(array), array);
@@ -51,20 +55,21 @@ class FunctionEmitter {
   }
 
  private:
-  Value* StackArray(ArrayId id) {
+  llvm::Value* StackArray(ArrayId id) {
     const int64_t bytes = program_.arrays[id].bytes();
     llvm::BasicBlock& entry = function_->getEntryBlock();
-    llvm::AllocaInst* const memory = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(llvm::ArrayType::get(builder_.getInt8Ty(), bytes));
+    llvm::AllocaInst* const memory = llvm::IRBuilder<>(&entry, entry.begin())
+                                         .CreateAlloca(llvm::ArrayType::get(builder_.getInt8Ty(), bytes));
     memory->setAlignment(llvm::Align(bytes > 16 ? kBufferAlignment : 16));
     return memory;
   }
 
-  Value* AddressOf(ArrayId array) {
-    Value*& address = addresses_[array];
+  llvm::Value* AddressOf(ArrayId array) {
+    llvm::Value*& address = addresses_[array];
     return address ? address : address = StackArray(array);
   }
 
-  void Copy(Value* from, Value* to, ArrayId like) {
+  void Copy(llvm::Value* from, llvm::Value* to, ArrayId like) {
     const Array& array = program_.arrays[like];
     if (array.bytes() == 0) return;
     const llvm::Align alignment(ByteWidth(ComponentType(array.type)));
@@ -78,7 +83,8 @@ class FunctionEmitter {
   void EmitStep(const Step& step) {
     switch (step.kind) {
       case Step::Kind::kKernel: return EmitKernel(step);
-      case Step::Kind::kCopy: return Copy(AddressOf(step.reads[0]), AddressOf(step.writes[0]), step.writes[0]);
+      case Step::Kind::kCopy:
+        return Copy(AddressOf(step.reads[0]), AddressOf(step.writes[0]), step.writes[0]);
       case Step::Kind::kWhile: return EmitWhile(step);
       case Step::Kind::kConditional: return EmitConditional(step);
       case Step::Kind::kFunction: return EmitBlock(step.blocks[0]);
@@ -92,11 +98,15 @@ class FunctionEmitter {
       if (program_.arrays[array].bytes() <= kMaxStackArrayBytes) continue;
       addresses_[array] = builder_.CreatePtrAdd(function_->getArg(2), builder_.getInt64(offset));
     }
-    TileContext context{&flow_, &program_, &target_, [&](ArrayId array) { return AddressOf(array); },
-                        LlvmValues(kernel.tile_counts.size()), kernel.tile_counts};
-    Value* task = function_->getArg(1);
+    TileContext context{&flow_,
+                        &program_,
+                        &target_,
+                        [&](ArrayId array) { return AddressOf(array); },
+                        LlvmValues(kernel.tile_counts.size()),
+                        kernel.tile_counts};
+    llvm::Value* task = function_->getArg(1);
     for (size_t axis = kernel.tile_counts.size(); axis-- > 0;) {
-      Value* const count = builder_.getInt64(kernel.tile_counts[axis]);
+      llvm::Value* const count = builder_.getInt64(kernel.tile_counts[axis]);
       context.coordinates[axis] = axis == 0 ? task : builder_.CreateURem(task, count);
       if (axis > 0) task = builder_.CreateUDiv(task, count);
     }
@@ -110,12 +120,15 @@ class FunctionEmitter {
   }
 
   void EmitWhile(const Step& loop) {
-    llvm::BasicBlock *const test = flow_.NewBlock(), *const body = flow_.NewBlock(), *const after = flow_.NewBlock();
+    llvm::BasicBlock *const test = flow_.NewBlock(), *const body = flow_.NewBlock(),
+                            *const after = flow_.NewBlock();
     builder_.CreateBr(test);
     builder_.SetInsertPoint(test);
     EmitBlock(loop.blocks[0]);
-    Value* const again = builder_.CreateIsNotNull(builder_.CreateLoad(builder_.getInt8Ty(), AddressOf(loop.selector)));
-    Value* const cancelled = builder_.CreateLoad(builder_.getInt32Ty(), function_->getArg(3), /*isVolatile=*/true);
+    llvm::Value* const again =
+        builder_.CreateIsNotNull(builder_.CreateLoad(builder_.getInt8Ty(), AddressOf(loop.selector)));
+    llvm::Value* const cancelled =
+        builder_.CreateLoad(builder_.getInt32Ty(), function_->getArg(3), /*isVolatile=*/true);
     builder_.CreateCondBr(builder_.CreateAnd(again, builder_.CreateIsNull(cancelled)), body, after);
     builder_.SetInsertPoint(body);
     EmitBlock(loop.blocks[1]);
@@ -125,10 +138,12 @@ class FunctionEmitter {
 
   void EmitConditional(const Step& conditional) {
     llvm::BasicBlock* const after = flow_.NewBlock();
-    llvm::SwitchInst* const choice = builder_.CreateSwitch(builder_.CreateLoad(builder_.getInt32Ty(), AddressOf(conditional.selector)), after);
+    llvm::SwitchInst* const choice = builder_.CreateSwitch(
+        builder_.CreateLoad(builder_.getInt32Ty(), AddressOf(conditional.selector)), after);
     for (size_t i = 0; i < conditional.blocks.size(); ++i) {
       llvm::BasicBlock* const branch = flow_.NewBlock();
-      i + 1 < conditional.blocks.size() ? choice->addCase(builder_.getInt32(i), branch) : choice->setDefaultDest(branch);
+      i + 1 < conditional.blocks.size() ? choice->addCase(builder_.getInt32(i), branch)
+                                        : choice->setDefaultDest(branch);
       builder_.SetInsertPoint(branch);
       EmitBlock(conditional.blocks[i]);
       builder_.CreateBr(after);
@@ -142,14 +157,16 @@ class FunctionEmitter {
   llvm::IRBuilder<> builder_;
   ControlFlow flow_;
   llvm::Function* function_;
-  absl::flat_hash_map<ArrayId, Value*> addresses_;
+  absl::flat_hash_map<ArrayId, llvm::Value*> addresses_;
 };
 
 }  // namespace
 
 int64_t ScratchSize(const Program& program, const Step& step) {
   int64_t size = 0;
-  ForEachStep(step, [&](const Step& inner) { size = std::max(size, PackPrivateArrays(program, inner, kBufferAlignment).size); });
+  ForEachStep(step, [&](const Step& inner) {
+    size = std::max(size, PackPrivateArrays(program, inner, kBufferAlignment).size);
+  });
   return size;
 }
 

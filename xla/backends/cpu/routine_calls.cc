@@ -11,13 +11,13 @@
 namespace kiln::cpu {
 namespace {
 
-using llvm::Value;
-
-void Call(llvm::IRBuilder<>& builder, const char* routine, llvm::ArrayRef<Value*> arguments) {
+void Call(llvm::IRBuilder<>& builder, const char* routine, llvm::ArrayRef<llvm::Value*> arguments) {
   std::vector<llvm::Type*> types;
-  for (const Value* argument : arguments) types.push_back(argument->getType());
+  for (const llvm::Value* argument : arguments) types.push_back(argument->getType());
   llvm::Module& module = *builder.GetInsertBlock()->getModule();
-  builder.CreateCall(module.getOrInsertFunction(routine, llvm::FunctionType::get(builder.getVoidTy(), types, false)), arguments);
+  builder.CreateCall(
+      module.getOrInsertFunction(routine, llvm::FunctionType::get(builder.getVoidTy(), types, false)),
+      arguments);
 }
 
 // Emits the loops that a routine does not take, around a call that starts the others from zero.
@@ -30,13 +30,18 @@ class CallSite {
     if (loop == stage_.loop_count()) return call();
     if (taken_ & Only(loop)) return Emit(call, loop + 1);
     LlvmValues none;
-    context_.flow->Loop(Extent(loop), 1, none, [&](Value* counter) { nodes_.With(loop, counter, [&] { Emit(call, loop + 1); }); });
+    context_.flow->Loop(Extent(loop), 1, none, [&](llvm::Value* counter) {
+      nodes_.With(loop, counter, [&] { Emit(call, loop + 1); });
+    });
   }
 
-  Value* Extent(int loop) const { return context_.ByTile(stage_.loops[loop], stage_.loops[loop].extent, stage_.loops[loop].last_extent); }
+  llvm::Value* Extent(int loop) const {
+    return context_.ByTile(stage_.loops[loop], stage_.loops[loop].extent, stage_.loops[loop].last_extent);
+  }
 
-  Value* Address(ArrayId array, Index position) {
-    for (VariableSet rest = taken_; rest; rest &= rest - 1) position = position.Without(std::countr_zero(rest));
+  llvm::Value* Address(ArrayId array, Index position) {
+    for (VariableSet rest = taken_; rest; rest &= rest - 1)
+      position = position.Without(std::countr_zero(rest));
     return nodes_.EmitAddress(array, position);
   }
 
@@ -72,7 +77,9 @@ void EmitProduct(const TileContext& context, Stage stage) {
   std::vector<int> batch, rows, depth;
   VariableSet taken = Only(column);
   for (int loop = stage.loop_count() - 1; loop >= 0; --loop) {
-    std::vector<int>& nest = stage.loops[loop].kind == Loop::Kind::kCombined ? depth : rhs->variables & Only(loop) ? batch : rows;
+    std::vector<int>& nest = stage.loops[loop].kind == Loop::Kind::kCombined ? depth
+                             : rhs->variables & Only(loop)                   ? batch
+                                                                             : rows;
     if (loop == column || nest.size() == ProductNest::kMaxLoops) continue;
     nest.insert(nest.begin(), loop);
     taken |= Only(loop);
@@ -81,7 +88,8 @@ void EmitProduct(const TileContext& context, Stage stage) {
   ProductNest nest{*ProductTypes(lhs->type, store.value->type)};
   std::vector<std::pair<ptrdiff_t, int>> ragged;  // Where in the nest an extent is, and whose.
   const auto describe = [&](int loop, StridedLoop& entry) {
-    entry = {stage.loops[loop].extent, lhs->index.Stride(loop), rhs->index.Stride(loop), store.position.Stride(loop)};
+    entry = {stage.loops[loop].extent, lhs->index.Stride(loop), rhs->index.Stride(loop),
+             store.position.Stride(loop)};
     const ptrdiff_t offset = reinterpret_cast<char*>(&entry.extent) - reinterpret_cast<char*>(&nest);
     if (stage.loops[loop].ragged_axis >= 0) ragged.emplace_back(offset, loop);
   };
@@ -99,15 +107,21 @@ void EmitProduct(const TileContext& context, Stage stage) {
   llvm::Function& function = *builder.GetInsertBlock()->getParent();
   const llvm::ArrayRef words(reinterpret_cast<const uint64_t*>(&nest), sizeof(nest) / sizeof(uint64_t));
   llvm::Constant* const contents = llvm::ConstantDataArray::get(builder.getContext(), words);
-  Value* description = new llvm::GlobalVariable(*function.getParent(), contents->getType(), true, llvm::GlobalValue::PrivateLinkage, contents);
+  llvm::Value* description = new llvm::GlobalVariable(*function.getParent(), contents->getType(), true,
+                                                      llvm::GlobalValue::PrivateLinkage, contents);
   CallSite site(context, stage, taken);
   if (!ragged.empty()) {
-    Value* const copy = llvm::IRBuilder<>(&function.getEntryBlock(), function.getEntryBlock().begin()).CreateAlloca(contents->getType());
-    builder.CreateMemCpy(copy, llvm::Align(8), std::exchange(description, copy), llvm::Align(8), sizeof(nest));
-    for (const auto& [offset, loop] : ragged) builder.CreateStore(site.Extent(loop), builder.CreatePtrAdd(copy, builder.getInt64(offset)));
+    llvm::Value* const copy = llvm::IRBuilder<>(&function.getEntryBlock(), function.getEntryBlock().begin())
+                                  .CreateAlloca(contents->getType());
+    builder.CreateMemCpy(copy, llvm::Align(8), std::exchange(description, copy), llvm::Align(8),
+                         sizeof(nest));
+    for (const auto& [offset, loop] : ragged)
+      builder.CreateStore(site.Extent(loop), builder.CreatePtrAdd(copy, builder.getInt64(offset)));
   }
   site.Emit([&] {
-    Call(builder, "kiln_product", {description, site.Address(lhs->array(), lhs->index), site.Address(rhs->array(), rhs->index), site.Address(store.array, store.position)});
+    Call(builder, "kiln_product",
+         {description, site.Address(lhs->array(), lhs->index), site.Address(rhs->array(), rhs->index),
+          site.Address(store.array, store.position)});
   });
 }
 
@@ -122,8 +136,9 @@ void EmitTranspose(const TileContext& context, Stage stage) {
   CallSite site(context, stage, Only(row) | Only(column));
   site.Emit([&] {
     Call(builder, "kiln_transpose",
-         {builder.getInt64(ByteWidth(load->type)), site.Extent(row), site.Extent(column), site.Address(load->array(), load->index),
-          builder.getInt64(load->index.Stride(row)), site.Address(store.array, store.position), builder.getInt64(store.position.Stride(column))});
+         {builder.getInt64(ByteWidth(load->type)), site.Extent(row), site.Extent(column),
+          site.Address(load->array(), load->index), builder.getInt64(load->index.Stride(row)),
+          site.Address(store.array, store.position), builder.getInt64(store.position.Stride(column))});
   });
 }
 

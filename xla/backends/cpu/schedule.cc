@@ -21,7 +21,8 @@ constexpr int64_t kMinIterationsToRearrange = 2048;
 
 double NodeCycles(const Node& node) {
   switch (node.kind) {
-    case Node::Kind::kElementwise: return kInstruction * ElementwiseCost(node.opcode, node.operands.back()->type);
+    case Node::Kind::kElementwise:
+      return kInstruction * ElementwiseCost(node.opcode, node.operands.back()->type);
     case Node::Kind::kQuotient:
     case Node::Kind::kRemainder: return 5 * kInstruction;
     case Node::Kind::kIndexValue:
@@ -33,7 +34,9 @@ double NodeCycles(const Node& node) {
 // The bytes that one lane of this node takes in a register.
 int LaneBytes(const Node& node) {
   if (node.kind == Node::Kind::kVariable) return 1;
-  if (node.kind != Node::Kind::kLoad && node.kind != Node::Kind::kElementwise && node.kind != Node::Kind::kConstant) return 4;
+  if (node.kind != Node::Kind::kLoad && node.kind != Node::Kind::kElementwise &&
+      node.kind != Node::Kind::kConstant)
+    return 4;
   return IsNarrowFloat(node.type) ? 4 : ByteWidth(ComponentType(node.type));
 }
 
@@ -42,14 +45,18 @@ double AccessCycles(const Access& access, int loop, int lanes) {
   if (loop < 0 || !(position.variables() & Only(loop))) return kAccess;
   const int64_t stride = position.Stride(loop);
   const double weight = access.load ? 1.5 : 2.5;
-  if ((position.irregular_variables() & Only(loop)) || std::abs(stride) > kMaxShuffledStride) return weight * lanes;
+  if ((position.irregular_variables() & Only(loop)) || std::abs(stride) > kMaxShuffledStride)
+    return weight * lanes;
   return stride == 1 ? kAccess : weight * static_cast<double>(std::abs(stride));
 }
 
 class Vectorizer {
  public:
   Vectorizer(const Stage& stage, const Target& target, const absl::FunctionRef<bool(ArrayId)>* is_invariant)
-      : stage_(stage), is_invariant_(is_invariant), accesses_(AccessesOf(stage)), continuations_(FindContinuations(stage)) {
+      : stage_(stage),
+        is_invariant_(is_invariant),
+        accesses_(AccessesOf(stage)),
+        continuations_(FindContinuations(stage)) {
     int lane_bytes = 1;
     ForEachNode(stage, [&](const Node* node) {
       nodes_.push_back(node);
@@ -63,7 +70,8 @@ class Vectorizer {
   Vectorization Choose() const {
     Vectorization best = Consider(-1);
     for (int loop = stage_.loop_count() - 1; loop >= 0; --loop) {
-      if (stage_.loops[loop].kind == Loop::Kind::kSequential || std::ranges::count(continuations_, loop)) continue;
+      if (stage_.loops[loop].kind == Loop::Kind::kSequential || std::ranges::count(continuations_, loop))
+        continue;
       Vectorization candidate = Consider(loop);
       if (candidate.rate.cycles_per_iteration < best.rate.cycles_per_iteration) best = std::move(candidate);
     }
@@ -74,11 +82,14 @@ class Vectorizer {
   Vectorization Consider(int loop) const {
     int64_t run = 1;
     for (int i = loop; i >= 0; i = continuations_[i]) run *= stage_.loops[i].extent;
-    const int lanes = static_cast<int>(std::min<uint64_t>(max_lanes_, std::bit_ceil(static_cast<uint64_t>(run))));
+    const int lanes =
+        static_cast<int>(std::min<uint64_t>(max_lanes_, std::bit_ceil(static_cast<uint64_t>(run))));
     const auto terms = static_cast<double>(stage_.Iterations(stage_.LoopsOfKind(Loop::Kind::kCombined)));
     const bool across_lanes = loop >= 0 && stage_.loops[loop].kind == Loop::Kind::kCombined;
     const bool reduces = stage_.kind == Stage::Kind::kReduce;
-    const auto varies = [&](VariableSet variables) { return loop < 0 ? variables != 0 : (variables & Only(loop)) != 0; };
+    const auto varies = [&](VariableSet variables) {
+      return loop < 0 ? variables != 0 : (variables & Only(loop)) != 0;
+    };
 
     Vectorization result;
     double per_vector = combiner_cycles_, per_iteration = 0;
@@ -91,10 +102,12 @@ class Vectorizer {
       }
       per_vector += !access.load && reduces ? cycles / terms : cycles;
     }
-    const double across = std::log2(lanes) * (combiner_cycles_ + 0.7 * static_cast<double>(stage_.stores.size()));
+    const double across =
+        std::log2(lanes) * (combiner_cycles_ + 0.7 * static_cast<double>(stage_.stores.size()));
     if (across_lanes) (reduces ? per_iteration : per_vector) += reduces ? (across + 2) / terms : across;
     // One chain of dependent steps runs at their latency.
-    if (loop < 0 && !stage_.combiner.results.empty()) per_vector = std::max(per_vector, 3 * combiner_cycles_ + 1);
+    if (loop < 0 && !stage_.combiner.results.empty())
+      per_vector = std::max(per_vector, 3 * combiner_cycles_ + 1);
     const double used = static_cast<double>(run) / static_cast<double>(CeilDivide(run, lanes));
     result.rate = {per_iteration + per_vector / used, loop, lanes};
     return result;
@@ -111,7 +124,8 @@ class Vectorizer {
     // Overlapping windows, or the same few elements gathered over and over, would make the copy huge.
     if (regular && copied > load->index.range().high - load->index.range().low + 1) return direct;
     if (regular && (*is_invariant_)(access.array)) return kAccess;
-    const double copy = FindTransposedLoop(stage_, load, loop) >= 0 ? kTransposedVector : direct + 2 * kAccess;
+    const double copy =
+        FindTransposedLoop(stage_, load, loop) >= 0 ? kTransposedVector : direct + 2 * kAccess;
     return kAccess + copy * static_cast<double>(copied) / static_cast<double>(stage_.Iterations());
   }
 
@@ -128,9 +142,10 @@ class Vectorizer {
 void OrderLoops(Stage& stage, NodeGraph& graph) {
   if (stage.loop_count() < 2 || stage.LoopsOfKind(Loop::Kind::kSequential)) return;
   const std::vector<Access> accesses = AccessesOf(stage);
-  const Index& widest = *std::ranges::max_element(accesses, {}, [&](const Access& access) {
-    return stage.Iterations(access.position->variables() & ~access.position->irregular_variables());
-  })->position;
+  const Index& widest =
+      *std::ranges::max_element(accesses, {}, [&](const Access& access) {
+         return stage.Iterations(access.position->variables() & ~access.position->irregular_variables());
+       })->position;
   SortLoops(stage, graph, widest, widest);
 }
 
@@ -146,16 +161,22 @@ int EvenFactor(int64_t count, int limit) {
 // Independent accumulators hide the combiner's latency, and those of neighbouring results share loads.
 void ChooseUnrolling(const Stage& stage, const Target& target, Schedule& schedule) {
   double body = 1;
-  ForEachNode(stage, [&](const Node* node) { body += node->kind == Node::Kind::kLoad ? 1 : NodeCycles(*node) / kInstruction; });
+  ForEachNode(stage, [&](const Node* node) {
+    body += node->kind == Node::Kind::kLoad ? 1 : NodeCycles(*node) / kInstruction;
+  });
   ForEachNode(stage.combiner.results, [&](const Node* node) { body += NodeCycles(*node) / kInstruction; });
   // Every copy takes time to compile, which a short stage never earns back.
   const int64_t vectors = stage.Iterations() / schedule.lanes;
   const int by_registers = target.vector_registers * 3 / 4 / static_cast<int>(stage.stores.size());
-  const int budget = std::clamp<int>(std::min<double>(120 / body, static_cast<double>(vectors) / 16), 1, std::max(by_registers, 1));
-  const auto steps = [&](int loop) { return stage.loops[loop].extent / (loop == schedule.vector_loop ? schedule.lanes : 1); };
+  const int budget = std::clamp<int>(std::min<double>(120 / body, static_cast<double>(vectors) / 16), 1,
+                                     std::max(by_registers, 1));
+  const auto steps = [&](int loop) {
+    return stage.loops[loop].extent / (loop == schedule.vector_loop ? schedule.lanes : 1);
+  };
   int copies = 1;
   const auto unroll = [&](int loop, int limit) {
-    schedule.unroll[loop] = std::max(1, EvenFactor(steps(loop), std::max(1, std::min(limit, budget / copies))));
+    schedule.unroll[loop] =
+        std::max(1, EvenFactor(steps(loop), std::max(1, std::min(limit, budget / copies))));
     copies *= schedule.unroll[loop];
   };
 
@@ -165,10 +186,13 @@ void ChooseUnrolling(const Stage& stage, const Target& target, Schedule& schedul
   for (int loop = innermost; loop >= 0; --loop) {
     const auto shared = [&](const Access& access) {
       const VariableSet variables = access.position->variables();
-      return access.load && !(variables & Only(loop)) && (vector_loop < 0 || (variables & Only(vector_loop))) &&
+      return access.load && !(variables & Only(loop)) &&
+             (vector_loop < 0 || (variables & Only(vector_loop))) &&
              (variables & stage.LoopsOfKind(Loop::Kind::kCombined));
     };
-    if (loop == vector_loop || stage.loops[loop].kind != Loop::Kind::kParallel || std::ranges::none_of(accesses, shared)) continue;
+    if (loop == vector_loop || stage.loops[loop].kind != Loop::Kind::kParallel ||
+        std::ranges::none_of(accesses, shared))
+      continue;
     unroll(loop, along_results ? 8 : 4);
     break;
   }
@@ -183,7 +207,8 @@ Vectorization ChooseVectorization(const Stage& stage, const Target& target) {
   return Vectorizer(stage, target, nullptr).Choose();
 }
 
-Vectorization ChooseVectorization(const Stage& stage, const Target& target, absl::FunctionRef<bool(ArrayId)> is_invariant) {
+Vectorization ChooseVectorization(const Stage& stage, const Target& target,
+                                  absl::FunctionRef<bool(ArrayId)> is_invariant) {
   return Vectorizer(stage, target, &is_invariant).Choose();
 }
 

@@ -22,7 +22,8 @@ class Gatherer {
     Block gathered, run;
     int64_t run_size = 0;
     const auto end_run = [&] {
-      const bool only_copies = std::ranges::all_of(run, [](const Step& step) { return step.kind == Step::Kind::kCopy; });
+      const bool only_copies =
+          std::ranges::all_of(run, [](const Step& step) { return step.kind == Step::Kind::kCopy; });
       if (only_copies || (run.size() == 1 && run[0].blocks.empty())) {
         std::ranges::move(run, std::back_inserter(gathered));
       } else {
@@ -63,7 +64,8 @@ class Gatherer {
   static bool IsSerial(const Step& outermost) {
     bool serial = true;
     ForEachStep(outermost, [&](const Step& step) {
-      serial &= step.kind != Step::Kind::kLibrary && step.kind != Step::Kind::kSwap && step.tile_counts.empty();
+      serial &=
+          step.kind != Step::Kind::kLibrary && step.kind != Step::Kind::kSwap && step.tile_counts.empty();
     });
     return serial && StageCount(outermost) <= kMaxStagesInLoop;
   }
@@ -84,7 +86,8 @@ class Gatherer {
       if (array.place != Array::Place::kPrivate) function.reads.push_back(id);
     }
     SortAndDeduplicate(function.writes);
-    std::erase_if(function.writes, [&](ArrayId array) { return program_.arrays[array].place == Array::Place::kPrivate; });
+    std::erase_if(function.writes,
+                  [&](ArrayId array) { return program_.arrays[array].place == Array::Place::kPrivate; });
     function.blocks.push_back(std::move(steps));
     return function;
   }

@@ -11,8 +11,6 @@
 namespace kiln::cpu {
 namespace {
 
-using llvm::Value;
-
 // One of the iterations that an unrolled body interleaves.
 struct Copy {
   Indices variables;  // What each of the loops so far stands for.
@@ -25,13 +23,19 @@ using Copies = std::vector<Copy>;
 class StageEmitter {
  public:
   StageEmitter(const TileContext& context, Stage stage)
-      : context_(context), flow_(*context.flow), builder_(flow_.builder()), graph_(context.program->graph),
-        stage_(std::move(stage)), schedule_(ChooseSchedule(stage_, graph_, *context.target)),
-        nodes_(context.NewNodeEmitter(schedule_.lanes)), count_(stage_.stores.size()) {
+      : context_(context),
+        flow_(*context.flow),
+        builder_(flow_.builder()),
+        graph_(context.program->graph),
+        stage_(std::move(stage)),
+        schedule_(ChooseSchedule(stage_, graph_, *context.target)),
+        nodes_(context.NewNodeEmitter(schedule_.lanes)),
+        count_(stage_.stores.size()) {
     const std::vector<Access> accesses = AccessesOf(stage_);
     for (const Store& store : stage_.stores) {
       if (stage_.LoopsOfKind(Loop::Kind::kSequential)) nodes_.MarkUpdated(store.array);
-      in_place_ |= std::ranges::any_of(accesses, [&](const Access& access) { return access.load && access.array == store.array; });
+      in_place_ |= std::ranges::any_of(
+          accesses, [&](const Access& access) { return access.load && access.array == store.array; });
     }
     first_combined_ = std::countr_zero(stage_.LoopsOfKind(Loop::Kind::kCombined));
     across_lanes_ = schedule_.vector_loop >= first_combined_;
@@ -44,7 +48,8 @@ class StageEmitter {
     if (loop == first_combined_) return EmitCombination(copies);
     if (loop < stage_.loop_count()) return EmitLoop(loop, copies);
     if (stage_.kind == Stage::Kind::kMap) return EmitMap(copies);
-    for (const Copy& copy : copies) stage_.kind == Stage::Kind::kScan ? EmitScanStep(copy) : EmitReduceStep(copy);
+    for (const Copy& copy : copies)
+      stage_.kind == Stage::Kind::kScan ? EmitScanStep(copy) : EmitReduceStep(copy);
   }
 
   // Emits `size` iterations of a loop, from `base`, as one body.
@@ -57,37 +62,44 @@ class StageEmitter {
         Copy& copy = copies.emplace_back(parent);
         const bool is_partial = size - offset < lanes;
         // A lane variable of extent one would be simplified away, and leave a scalar among vectors.
-        const Index lane = lanes == 1 ? 0 : graph_.Variable(is_partial ? kPartialLaneVariable : kLaneVariable, std::clamp<int64_t>(size - offset, 2, lanes));
+        const Index lane = lanes == 1 ? 0
+                                      : graph_.Variable(is_partial ? kPartialLaneVariable : kLaneVariable,
+                                                        std::clamp<int64_t>(size - offset, 2, lanes));
         copy.variables.push_back(base + offset + lane);
         copy.is_partial |= is_partial;
-        if (loop >= first_combined_) copy.accumulator = parent.accumulator * schedule_.unroll[loop] + static_cast<int>(offset / lanes);
+        if (loop >= first_combined_)
+          copy.accumulator = parent.accumulator * schedule_.unroll[loop] + static_cast<int>(offset / lanes);
       }
     }
     Enter(loop + 1, copies);
   }
 
-  void EmitBlockAt(int loop, const Copies& outer, Value* base, int64_t last_base, int64_t size) {
-    nodes_.With(loop, base, [&] { EmitBlock(loop, outer, graph_.Variable(loop, std::max<int64_t>(last_base + 1, 2)), size); });
+  void EmitBlockAt(int loop, const Copies& outer, llvm::Value* base, int64_t last_base, int64_t size) {
+    nodes_.With(loop, base, [&] {
+      EmitBlock(loop, outer, graph_.Variable(loop, std::max<int64_t>(last_base + 1, 2)), size);
+    });
   }
 
   void EmitLoop(int number, const Copies& outer) {
     const Loop& loop = stage_.loops[number];
-    const int64_t step = int64_t{schedule_.unroll[number]} * (number == schedule_.vector_loop ? schedule_.lanes : 1);
+    const int64_t step =
+        int64_t{schedule_.unroll[number]} * (number == schedule_.vector_loop ? schedule_.lanes : 1);
     const bool ragged = loop.ragged_axis >= 0;
     const int64_t whole = loop.extent, last = ragged ? loop.last_extent : whole;
 
     // Where computing an element twice does no harm, the last vector overlaps the one before it.
     if ((whole % step || last % step) && last >= step && stage_.kind == Stage::Kind::kMap && !in_place_) {
-      Value* const last_base = context_.ByTile(loop, whole - step, last - step);
-      return flow_.Loop(context_.ByTile(loop, whole, last), step, accumulators_, [&](Value* counter) {
-        EmitBlockAt(number, outer, builder_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, counter, last_base), whole - step, step);
+      llvm::Value* const last_base = context_.ByTile(loop, whole - step, last - step);
+      return flow_.Loop(context_.ByTile(loop, whole, last), step, accumulators_, [&](llvm::Value* counter) {
+        EmitBlockAt(number, outer, builder_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, counter, last_base),
+                    whole - step, step);
       });
     }
 
     const int64_t whole_end = whole - whole % step, last_end = last - last % step;
     const auto emit_steps = [&] {
       flow_.Loop(context_.ByTile(loop, whole_end, last_end), step, accumulators_,
-                 [&](Value* counter) { EmitBlockAt(number, outer, counter, whole_end - step, step); });
+                 [&](llvm::Value* counter) { EmitBlockAt(number, outer, counter, whole_end - step, step); });
     };
     if (!ragged) {
       if (whole_end == step) EmitBlock(number, outer, 0, step);
@@ -95,7 +107,7 @@ class StageEmitter {
       if (whole > whole_end) EmitBlock(number, outer, whole_end, whole - whole_end);
       return;
     }
-    Value* const is_last = context_.IsLastTile(loop.ragged_axis);
+    llvm::Value* const is_last = context_.IsLastTile(loop.ragged_axis);
     if (last_end > 0) emit_steps();
     if (last_end == 0 && whole_end > 0) flow_.If(builder_.CreateNot(is_last), accumulators_, emit_steps);
     for (const int64_t extent : {whole, last}) {
@@ -109,7 +121,7 @@ class StageEmitter {
   std::vector<Store> StoresOf(const Copy& copy) {
     Substitution substitution(&graph_);
     for (int loop = 0; loop < stage_.loop_count(); ++loop) {
-      substitution.Set(loop, loop < std::ssize(copy.variables) ? copy.variables[loop] : Index(0));
+      substitution.Set(loop, loop < std::ssize(copy.variables) ? copy.variables[loop] : Index());
     }
     Stage instance{.stores = stage_.stores};
     Substitute(instance, substitution);
@@ -147,9 +159,11 @@ class StageEmitter {
   }
 
   // Lane i of each result is lane source(i) of its value, or of its partner in `others` beyond those.
-  LlvmValues Shuffled(const LlvmValues& values, const LlvmValues& others, int lanes, absl::FunctionRef<int(int)> source) {
+  LlvmValues Shuffled(const LlvmValues& values, const LlvmValues& others, int lanes,
+                      absl::FunctionRef<int(int)> source) {
     LlvmValues results;
-    for (size_t i = 0; i < values.size(); ++i) results.push_back(Shuffle(builder_, values[i], others.empty() ? nullptr : others[i], lanes, source));
+    for (size_t i = 0; i < values.size(); ++i)
+      results.push_back(Shuffle(builder_, values[i], others.empty() ? nullptr : others[i], lanes, source));
     return results;
   }
 
@@ -157,14 +171,16 @@ class StageEmitter {
     int chains = 1;
     for (int loop = first_combined_; loop < stage_.loop_count(); ++loop) chains *= schedule_.unroll[loop];
     const LlvmValues identity = Vectors(stage_.combiner.identity);
-    for (size_t i = 0; i < results.size() * chains; ++i) accumulators_.insert(accumulators_.end(), identity.begin(), identity.end());
+    for (size_t i = 0; i < results.size() * chains; ++i)
+      accumulators_.insert(accumulators_.end(), identity.begin(), identity.end());
     for (size_t i = 0; i < results.size(); ++i) results[i].accumulator = static_cast<int>(i);
     EmitLoop(first_combined_, results);
 
     for (size_t i = 0; i < results.size() && stage_.kind == Stage::Kind::kReduce; ++i) {
       const int first = static_cast<int>(i) * chains;
       LlvmValues total = Accumulator(first);
-      for (int chain = 1; chain < chains; ++chain) total = nodes_.Merge(stage_.combiner, total, Accumulator(first + chain));
+      for (int chain = 1; chain < chains; ++chain)
+        total = nodes_.Merge(stage_.combiner, total, Accumulator(first + chain));
       if (across_lanes_) total = nodes_.MergeLanes(stage_.combiner, total);
       const std::vector<Store> stores = StoresOf(results[i]);
       for (size_t k = 0; k < count_; ++k) nodes_.EmitStore(stores[k], total[k]);
@@ -177,15 +193,19 @@ class StageEmitter {
     const LlvmValues old = Accumulator(copy.accumulator);
     const Node* term = stores[0].value;
     LlvmValues next;
-    if (stage_.combiner.Is(Opcode::kAdd) && term->Is(Opcode::kMultiply) && IsFloat(term->type) && !IsNarrowFloat(term->type)) {
+    if (stage_.combiner.Is(Opcode::kAdd) && term->Is(Opcode::kMultiply) && IsFloat(term->type) &&
+        !IsNarrowFloat(term->type)) {
       const auto argument = [&](int number) { return graph_.Argument(number, term->type); };
-      const Combiner fused{.results = {graph_.Elementwise(Opcode::kMultiplyAdd, term->type, {argument(1), argument(2), argument(0)})}};
+      const Combiner fused{.results = {graph_.Elementwise(Opcode::kMultiplyAdd, term->type,
+                                                          {argument(1), argument(2), argument(0)})}};
       next = nodes_.Combine(fused, old, Vectors(term->operands));
     } else {
       next = nodes_.Combine(stage_.combiner, old, Terms(stores));
     }
     for (size_t i = 0; i < count_ && copy.is_partial && across_lanes_; ++i) {
-      next[i] = SelectLanes(builder_, LaneMask(builder_, schedule_.lanes, [&](int lane) { return lane < partial_lanes_; }), next[i], old[i]);
+      next[i] = SelectLanes(
+          builder_, LaneMask(builder_, schedule_.lanes, [&](int lane) { return lane < partial_lanes_; }),
+          next[i], old[i]);
     }
     SetAccumulator(copy.accumulator, next);
   }
@@ -195,12 +215,15 @@ class StageEmitter {
     const int lanes = schedule_.lanes;
     LlvmValues terms = Terms(stores);
     for (int distance = 1; across_lanes_ && distance < lanes; distance *= 2) {
-      const LlvmValues earlier = Shuffled(terms, Vectors(stage_.combiner.identity), lanes, [&](int lane) { return lane >= distance ? lane - distance : lanes + lane; });
+      const LlvmValues earlier = Shuffled(terms, Vectors(stage_.combiner.identity), lanes, [&](int lane) {
+        return lane >= distance ? lane - distance : lanes + lane;
+      });
       terms = nodes_.Combine(stage_.combiner, earlier, terms);
     }
     const LlvmValues running = nodes_.Combine(stage_.combiner, Accumulator(copy.accumulator), terms);
     for (size_t i = 0; i < count_; ++i) nodes_.EmitStore(stores[i], running[i]);
-    SetAccumulator(copy.accumulator, across_lanes_ ? Shuffled(running, {}, lanes, [&](int) { return lanes - 1; }) : running);
+    SetAccumulator(copy.accumulator,
+                   across_lanes_ ? Shuffled(running, {}, lanes, [&](int) { return lanes - 1; }) : running);
   }
 
   const TileContext& context_;
@@ -222,15 +245,16 @@ class StageEmitter {
 
 NodeEmitter TileContext::NewNodeEmitter(int lanes) const {
   NodeEmitter nodes(flow, program, target, address, lanes);
-  for (size_t axis = 0; axis < coordinates.size(); ++axis) nodes.Bind(kFirstTileVariable + static_cast<int>(axis), coordinates[axis]);
+  for (size_t axis = 0; axis < coordinates.size(); ++axis)
+    nodes.Bind(kFirstTileVariable + static_cast<int>(axis), coordinates[axis]);
   return nodes;
 }
 
-Value* TileContext::IsLastTile(int axis) const {
+llvm::Value* TileContext::IsLastTile(int axis) const {
   return flow->builder().CreateICmpEQ(coordinates[axis], flow->builder().getInt64(tile_counts[axis] - 1));
 }
 
-Value* TileContext::ByTile(const Loop& loop, int64_t whole, int64_t last) const {
+llvm::Value* TileContext::ByTile(const Loop& loop, int64_t whole, int64_t last) const {
   llvm::IRBuilder<>& builder = flow->builder();
   if (loop.ragged_axis < 0 || whole == last) return builder.getInt64(whole);
   return builder.CreateSelect(IsLastTile(loop.ragged_axis), builder.getInt64(last), builder.getInt64(whole));

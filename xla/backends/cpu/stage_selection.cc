@@ -76,8 +76,10 @@ class Selector {
     UnrollIfTiny(stage, program_.graph);
     if (stage.stores.empty()) return;
     if (!SelectProduct(stage) && !SelectTranspose(stage)) {
-      const Vectorization vectorization = ChooseVectorization(stage, target_, [&](ArrayId array) { return IsInvariant(array); });
-      for (const Node* load : vectorization.rearranged) AppendOutlined(stage, load, vectorization.rate.vector_loop);
+      const Vectorization vectorization =
+          ChooseVectorization(stage, target_, [&](ArrayId array) { return IsInvariant(array); });
+      for (const Node* load : vectorization.rearranged)
+        AppendOutlined(stage, load, vectorization.rate.vector_loop);
     }
     block_->push_back(Step::Kernel(std::move(stage)));
   }
@@ -99,10 +101,13 @@ class Selector {
   }
 
   static bool SelectTranspose(Stage& stage) {
-    if (stage.kind != Stage::Kind::kMap || stage.stores.size() > 1 || stage.LoopsOfKind(Loop::Kind::kSequential)) return false;
+    if (stage.kind != Stage::Kind::kMap || stage.stores.size() > 1 ||
+        stage.LoopsOfKind(Loop::Kind::kSequential))
+      return false;
     const Store& store = stage.stores[0];
     const int minor = stage.MinorLoop();
-    if (minor < 0 || store.guard || !IsRegularLoad(store.value) || store.value->index.Stride(minor) <= 1) return false;
+    if (minor < 0 || store.guard || !IsRegularLoad(store.value) || store.value->index.Stride(minor) <= 1)
+      return false;
     if (FindTransposedLoop(stage, store.value, minor) < 0) return false;
     stage.kind = Stage::Kind::kTranspose;
     return true;
@@ -123,7 +128,8 @@ class Selector {
     if (rows < 2 || columns <= 4 || depth <= 4 || rows * columns * depth < 1024) return false;
     if (std::popcount(combined) > ProductNest::kMaxLoops) return false;
     // The routine widens some types itself.
-    const bool narrow = WithoutConvert(lhs)->type == WithoutConvert(rhs)->type && ProductTypes(WithoutConvert(lhs)->type, term->type);
+    const bool narrow = WithoutConvert(lhs)->type == WithoutConvert(rhs)->type &&
+                        ProductTypes(WithoutConvert(lhs)->type, term->type);
     if (!narrow && !ProductTypes(term->type, term->type)) return false;
     const Node *left = narrow ? WithoutConvert(lhs) : lhs, *right = narrow ? WithoutConvert(rhs) : rhs;
     const bool contiguous = IsRegularLoad(right) && right->index.Stride(column) == 1;
@@ -149,7 +155,8 @@ class Selector {
 void SelectStages(Program& program, const Target& target) { Selector(program, target).Select(program.steps); }
 
 StageRate RateOf(const Stage& stage, const Target& target) {
-  if (stage.kind != Stage::Kind::kProduct && stage.kind != Stage::Kind::kTranspose) return ChooseVectorization(stage, target).rate;
+  if (stage.kind != Stage::Kind::kProduct && stage.kind != Stage::Kind::kTranspose)
+    return ChooseVectorization(stage, target).rate;
   const int lanes = std::max(1, target.vector_bytes / std::max(4, ByteWidth(stage.stores[0].value->type)));
   if (stage.kind == Stage::Kind::kTranspose) return {3.0 / lanes, stage.MinorLoop(), lanes};
   // Two multiply-adds a cycle, each of as many narrow elements as fit a lane.

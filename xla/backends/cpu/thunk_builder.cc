@@ -78,7 +78,8 @@ class ThunkBuilder {
       KILN_RETURN_IF_ERROR(Describe(step, thunk));
       thunk.set_origin(OriginOf(step));
       if (!step.blocks.empty() && step.kind != Step::Kind::kFunction) continue;
-      for (const ArrayId array : ArraysOf(step)) description_.set_bytes_accessed(description_.bytes_accessed() + program_.arrays[array].bytes());
+      for (const ArrayId array : ArraysOf(step))
+        description_.set_bytes_accessed(description_.bytes_accessed() + program_.arrays[array].bytes());
     }
     return absl::OkStatus();
   }
@@ -102,7 +103,8 @@ class ThunkBuilder {
         break;
       case Step::Kind::kWhile: {
         std::vector<ArrayId> swapped = SwappedArrays(step);
-        const auto temporaries = std::ranges::stable_partition(swapped, [&](ArrayId array) { return std::ranges::count(step.writes, array) > 0; });
+        const auto temporaries = std::ranges::stable_partition(
+            swapped, [&](ArrayId array) { return std::ranges::count(step.writes, array) > 0; });
         thunk.mutable_loop()->set_swapped_results(static_cast<int>(temporaries.begin() - swapped.begin()));
         SetBuffers(thunk, {step.selector}, swapped);
         KILN_RETURN_IF_ERROR(Append(step.blocks[0], *thunk.mutable_loop()->mutable_condition()));
@@ -120,8 +122,10 @@ class ThunkBuilder {
   void DescribeKernel(const Step& step, proto::Thunk& thunk) {
     std::vector<ArrayId> buffers;
     std::string text = ToCanonicalText(program_, {&step, 1}, buffers);
-    std::erase_if(buffers, [&](ArrayId array) { return program_.arrays[array].place == Array::Place::kPrivate; });
-    const auto outputs = std::ranges::stable_partition(buffers, [&](ArrayId array) { return !std::ranges::binary_search(step.writes, array); });
+    std::erase_if(buffers,
+                  [&](ArrayId array) { return program_.arrays[array].place == Array::Place::kPrivate; });
+    const auto outputs = std::ranges::stable_partition(
+        buffers, [&](ArrayId array) { return !std::ranges::binary_search(step.writes, array); });
     const size_t inputs = outputs.begin() - buffers.begin();
     SetBuffers(thunk, absl::MakeSpan(buffers).first(inputs), absl::MakeSpan(buffers).subspan(inputs));
 
@@ -133,7 +137,8 @@ class ThunkBuilder {
     kernel.set_tasks(Product(step.tile_counts));
     kernel.set_scratch_size(ScratchSize(program_, step));
     ForEachStep(step, [&](const Step& inner) {
-      for (const Stage& stage : inner.stages) description_.set_flops(description_.flops() + Flops(stage) * kernel.tasks());
+      for (const Stage& stage : inner.stages)
+        description_.set_flops(description_.flops() + Flops(stage) * kernel.tasks());
     });
   }
 
@@ -161,11 +166,12 @@ std::string KindText(const proto::Thunk& thunk) {
 
 void AppendText(const Thunks& thunks, const std::string& indent, std::string& text) {
   const auto names = [](const auto& buffers) {
-    return absl::StrJoin(buffers, ", ", [](std::string* out, int buffer) { absl::StrAppend(out, "b", buffer); });
+    return absl::StrJoin(buffers, ", ",
+                         [](std::string* out, int buffer) { absl::StrAppend(out, "b", buffer); });
   };
   for (const proto::Thunk& thunk : thunks) {
-    absl::StrAppend(&text, indent, KindText(thunk), " (", names(thunk.inputs()), ") -> (", names(thunk.outputs()), ")",
-                    thunk.origin().empty() ? "" : "  // ", thunk.origin(), "\n");
+    absl::StrAppend(&text, indent, KindText(thunk), " (", names(thunk.inputs()), ") -> (",
+                    names(thunk.outputs()), ")", thunk.origin().empty() ? "" : "  // ", thunk.origin(), "\n");
     const auto append_nested = [&](std::string_view label, const Thunks& nested) {
       absl::StrAppend(&text, indent, "  ", label, ":\n");
       AppendText(nested, indent + "    ", text);
