@@ -2,11 +2,29 @@ load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
 
 kiln_library(
     name = "hlo",
+    srcs = glob(
+        ["**/*.cc"],
+        exclude = ["**/*_test.cc"],
+    ),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = ["testing.h"],
+    ),
     visibility = ["//visibility:public"],
     deps = ["//xla/base"],
 )
 
+kiln_library(
+    name = "testing",
+    testonly = True,
+    srcs = [],
+    hdrs = ["testing.h"],
+    visibility = ["//visibility:public"],
+    deps = [":hlo"],
+)
+
 kiln_test(
     name = "hlo_test",
-    deps = [":hlo"],
+    srcs = glob(["**/*_test.cc"]),
+    deps = [":testing"],
 )

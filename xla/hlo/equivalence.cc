@@ -61,17 +61,20 @@ size_t HashOperation(const Instruction& instruction) {
 
 bool Equivalent(const Computation& a, const Computation& b) {
   if (&a == &b) return true;
-  if (a.instructions.size() != b.instructions.size()) return false;
+  if (a.instructions.size() != b.instructions.size() || a.ParameterShapes() != b.ParameterShapes()) return false;
   absl::flat_hash_map<const Instruction*, const Instruction*> counterparts;
   counterparts.reserve(a.instructions.size());
+  for (size_t i = 0; i < a.parameters.size(); ++i) counterparts[a.parameters[i]] = b.parameters[i];
   const auto correspond = [&](Value x, Value y) {
     return x.index == y.index && counterparts.at(x.instruction) == y.instruction;
   };
-  for (size_t i = 0; i < a.instructions.size(); ++i) {
-    const Instruction& x = *a.instructions[i];
-    const Instruction& y = *b.instructions[i];
-    if (!std::ranges::equal(x.operands, y.operands, correspond) || !SameOperation(x, y)) return false;
-    counterparts[&x] = &y;
+  auto next = b.instructions.begin();
+  for (const std::unique_ptr<Instruction>& x : a.instructions) {
+    if (x->opcode == Opcode::kParameter) continue;
+    while ((*next)->opcode == Opcode::kParameter) ++next;
+    const Instruction& y = **next++;
+    if (!std::ranges::equal(x->operands, y.operands, correspond) || !SameOperation(*x, y)) return false;
+    counterparts[x.get()] = &y;
   }
   return std::ranges::equal(a.results, b.results, correspond);
 }
@@ -80,7 +83,7 @@ size_t HashComputation(const Computation& computation) {
   // Leaving out inner regions keeps the cost of hashing every instruction of a module linear.
   size_t hash = computation.results.size();
   for (const std::unique_ptr<Instruction>& instruction : computation.instructions) {
-    hash = absl::HashOf(hash, HashWithoutRegions(*instruction));
+    if (instruction->opcode != Opcode::kParameter) hash = absl::HashOf(hash, HashWithoutRegions(*instruction));
   }
   return hash;
 }

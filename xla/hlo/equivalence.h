@@ -14,7 +14,8 @@ size_t HashAttributes(const Attributes& attributes);
 bool SameOperation(const Instruction& a, const Instruction& b);
 size_t HashOperation(const Instruction& instruction);
 
-// Whether the two list the same operations in the same order, wired in the same way.
+// Whether the two list the same operations in the same order, wired in the same way. Parameters may stand
+// anywhere in the list.
 bool Equivalent(const Computation& a, const Computation& b);
 size_t HashComputation(const Computation& computation);
 

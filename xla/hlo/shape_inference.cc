@@ -131,6 +131,8 @@ absl::Status CheckLayouts(std::string_view what, const std::vector<Dimensions>& 
 
 Inferred ForeignCall(const Instruction& instruction) {
   const auto& call = instruction.get<CustomCall>();
+  KILN_REQUIRE(call.api_version >= 0 && call.api_version <= CustomCall().api_version, "API version ",
+               call.api_version, " is unknown");
   const Shapes operands = ShapesOf(instruction.operands);
   KILN_RETURN_IF_ERROR(CheckLayouts("operands", call.operand_layouts, operands));
   KILN_RETURN_IF_ERROR(CheckLayouts("results", call.result_layouts, instruction.shapes));
