@@ -7,7 +7,8 @@
 
 namespace kiln {
 
-// The threads that share a ParallelFor, the caller included. Respects affinity and cgroup quotas.
+// The threads that share a ParallelFor, the caller included. Respects affinity and cgroup quotas, unless
+// KILN_NUM_THREADS gives the number.
 int ThreadCount();
 
 // Runs task(0) ... task(count - 1) and waits for them. The caller works too, and workers take on its
