@@ -5,3 +5,8 @@ kiln_library(
     visibility = ["//visibility:public"],
     deps = ["//xla/base"],
 )
+
+kiln_test(
+    name = "stream_executor_test",
+    deps = [":stream_executor"],
+)

@@ -1,8 +1,8 @@
 // Device memory that is reused, because faulting in fresh pages costs more than many kernels do.
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -16,7 +16,7 @@ class MemoryPool;
 // Gives a block back to its pool.
 struct MemoryReleaser {
   MemoryPool* pool = nullptr;
-  int64_t size = 0;
+  int size_class = 0;
   void operator()(void* data) const;
 };
 
@@ -40,7 +40,9 @@ class MemorySource {
   virtual void Free(void* data, int64_t size) = 0;
 };
 
-// Thread-safe, and must outlive its blocks.
+// Hands out the most recently freed block of a size class, as the likeliest to be in cache. Keeps at most
+// `retention_limit` free bytes, and fewer if the program has never used as many. Thread-safe, and must
+// outlive its blocks.
 class MemoryPool {
  public:
   MemoryPool(std::unique_ptr<MemorySource> source, int64_t retention_limit);
@@ -49,6 +51,25 @@ class MemoryPool {
   // Never null, even for no bytes; RESOURCE_EXHAUSTED if there is no room. The contents are unspecified.
   absl::StatusOr<DeviceMemory> Allocate(int64_t size);
   MemoryStats stats() const;
+
+ private:
+  friend struct MemoryReleaser;
+  struct FreeBlock {
+    void* data;
+    int64_t time;  // The count of blocks freed before it.
+  };
+
+  void* Reuse(int size_class);
+  void Release(void* data, int size_class);
+  void CountAllocation(int64_t size);
+  void TrimTo(int64_t retained);  // Returns the blocks that have been free for longest to the source.
+
+  const std::unique_ptr<MemorySource> source_;
+  const int64_t retention_limit_;
+  mutable std::mutex mutex_;
+  std::vector<std::deque<FreeBlock>> free_blocks_;  // By size class, oldest first.
+  int64_t time_ = 0;
+  MemoryStats stats_;
 };
 
 }  // namespace kiln

@@ -8,3 +8,8 @@ kiln_library(
         "//xla/stream_executor",
     ],
 )
+
+kiln_test(
+    name = "host_test",
+    deps = [":host"],
+)

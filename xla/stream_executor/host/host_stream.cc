@@ -1,0 +1,128 @@
+#include "xla/stream_executor/host/host_stream.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <utility>
+
+#include "absl/memory/memory.h"
+
+namespace kiln {
+namespace {
+
+using Work = absl::AnyInvocable<void() &&>;
+
+// Shared by a stream, its thread and its events, any of which may be the last to go.
+class Queue : public std::enable_shared_from_this<Queue> {
+ public:
+  absl::Status Push(Work work) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (!has_thread_ && !StartThread())
+        return absl::ResourceExhaustedError("Cannot start a stream's thread");
+      waiting_.push_back(std::move(work));
+      ++pushed_;
+    }
+    work_pushed_.notify_one();
+    return absl::OkStatus();
+  }
+
+  int64_t pushed() const { return pushed_; }
+  bool HasFinished(int64_t count) const { return finished_ >= count; }
+
+  absl::Status AwaitFinished(int64_t count) {
+    std::unique_lock lock(mutex_);
+    if (!HasFinished(count) && pthread_equal(thread_, pthread_self())) {
+      return absl::FailedPreconditionError("A stream's work cannot wait for itself");
+    }
+    work_finished_.wait(lock, [&] { return HasFinished(count); });
+    return absl::OkStatus();
+  }
+
+  // Lets the thread end once it runs out of work.
+  void Close() {
+    const std::lock_guard lock(mutex_);
+    is_closed_ = true;
+    work_pushed_.notify_one();
+  }
+
+ private:
+  bool StartThread() {
+    const auto serve = [](void* queue) -> void* {
+      (*absl::WrapUnique(static_cast<std::shared_ptr<Queue>*>(queue)))->Serve();
+      return nullptr;
+    };
+    auto self = std::make_unique<std::shared_ptr<Queue>>(shared_from_this());
+    if (pthread_create(&thread_, nullptr, serve, self.get()) != 0) return false;
+    self.release();
+    pthread_detach(thread_);
+    return has_thread_ = true;
+  }
+
+  void Serve() {
+    pthread_setname_np(pthread_self(), "kiln stream");
+    std::unique_lock lock(mutex_);
+    while (true) {
+      work_pushed_.wait(lock, [&] { return is_closed_ || !waiting_.empty(); });
+      if (waiting_.empty()) return;
+      Work work = std::move(waiting_.front());
+      waiting_.pop_front();
+      lock.unlock();
+      std::exchange(work, nullptr)();
+      lock.lock();
+      ++finished_;
+      work_finished_.notify_all();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable work_pushed_, work_finished_;
+  std::deque<Work> waiting_;
+  std::atomic<int64_t> pushed_ = 0, finished_ = 0;  // Written under the mutex.
+  pthread_t thread_ = {};
+  bool has_thread_ = false;
+  bool is_closed_ = false;
+};
+
+class HostEvent final : public Event {
+ public:
+  explicit HostEvent(std::shared_ptr<Queue> queue) : queue_(std::move(queue)), position_(queue_->pushed()) {}
+
+  bool IsComplete() const override { return queue_->HasFinished(position_); }
+  absl::Status Wait() const override { return queue_->AwaitFinished(position_); }
+
+ private:
+  const std::shared_ptr<Queue> queue_;
+  const int64_t position_;
+};
+
+class HostStream final : public Stream {
+ public:
+  ~HostStream() override {
+    Synchronize().IgnoreError();  // The stream's own work may destroy it; the rest then runs on without it.
+    queue_->Close();
+  }
+
+  absl::Status Enqueue(Work function) override { return queue_->Push(std::move(function)); }
+  absl::StatusOr<std::shared_ptr<Event>> Record() override { return std::make_shared<HostEvent>(queue_); }
+
+  absl::Status WaitFor(std::shared_ptr<Event> event) override {
+    if (event->IsComplete()) return absl::OkStatus();
+    return Enqueue([event = std::move(event)] { event->Wait().IgnoreError(); });
+  }
+
+  bool IsIdle() const override { return queue_->HasFinished(queue_->pushed()); }
+  absl::Status Synchronize() override { return queue_->AwaitFinished(queue_->pushed()); }
+
+ private:
+  const std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> MakeHostStream() { return std::make_unique<HostStream>(); }
+
+}  // namespace kiln

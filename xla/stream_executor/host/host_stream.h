@@ -1,0 +1,12 @@
+// A stream whose work runs on a thread of its own.
+#pragma once
+
+#include <memory>
+
+#include "xla/stream_executor/stream.h"
+
+namespace kiln {
+
+std::unique_ptr<Stream> MakeHostStream();
+
+}  // namespace kiln
