@@ -1,3 +1,4 @@
+load("@toolchain//:paths.bzl", "PREFIX")
 load("//build_tools:rules.bzl", "kiln_library", "kiln_proto_library", "kiln_test")
 
 package(default_visibility = ["//visibility:public"])
@@ -7,17 +8,32 @@ kiln_proto_library(
     src = "artifact.proto",
 )
 
+kiln_library(
+    name = "kernel_abi",
+    srcs = [],
+    hdrs = ["kernel_abi.h"],
+)
+
+kiln_library(
+    name = "cpu_features",
+    srcs = ["cpu_features.cc"],
+    hdrs = ["cpu_features.h"],
+)
+
 # All that the compiler needs of the runtime.
 kiln_library(
     name = "artifact",
-    srcs = [],
+    srcs = [
+        "artifact.cc",
+        "proto_conversion.cc",
+    ],
     hdrs = [
         "artifact.h",
-        "kernel_abi.h",
         "proto_conversion.h",
     ],
     deps = [
         ":artifact_proto",
+        ":kernel_abi",
         "//xla/base",
     ],
 )
@@ -25,7 +41,7 @@ kiln_library(
 # What a kind of thunk in a folder of its own builds on.
 kiln_library(
     name = "thunk",
-    srcs = [],
+    srcs = ["scratch.cc"],
     hdrs = [
         "run_context.h",
         "scratch.h",
@@ -39,14 +55,34 @@ kiln_library(
 
 kiln_library(
     name = "loaded_code",
-    srcs = [],
+    srcs = [
+        "elf_object.cc",
+        "elf_object.h",
+        "external_symbols.cc",
+        "external_symbols.h",
+        "loaded_code.cc",
+    ],
     hdrs = ["loaded_code.h"],
-    deps = ["//xla/base"],
+    deps = [
+        ":cpu_features",
+        "//xla/base",
+        "//xla/runtime/matrix",
+    ],
 )
 
 kiln_library(
     name = "runtime",
-    srcs = [],
+    srcs = [
+        "control_thunks.cc",
+        "control_thunks.h",
+        "executable.cc",
+        "kernel_thunks.cc",
+        "kernel_thunks.h",
+        "profile.cc",
+        "profile.h",
+        "thunk_sequence.cc",
+        "thunk_sequence.h",
+    ],
     hdrs = ["executable.h"],
     deps = [
         ":artifact",
@@ -70,4 +106,27 @@ kiln_library(
         "//xla/base",
         "@toolchain//:highway",
     ],
+)
+
+[genrule(
+    name = name + "_object",
+    testonly = True,
+    srcs = [
+        "testdata/%s.cc" % name,
+        "kernel_abi.h",
+    ],
+    outs = ["testdata/%s.o" % name],
+    cmd = PREFIX + "/bin/clang -std=c++20 -O2 -fPIC -fno-exceptions -I. -c $(location testdata/%s.cc) -o $@" % name,
+) for name in [
+    "halve",
+    "kernels",
+]]
+
+kiln_test(
+    name = "runtime_test",
+    data = [
+        ":halve_object",
+        ":kernels_object",
+    ],
+    deps = [":runtime"],
 )

@@ -1,7 +1,6 @@
 // The loader: turns relocatable x86-64 ELF objects into code that can be called.
 #pragma once
 
-#include <cstddef>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -17,10 +16,21 @@ class LoadedCode {
  public:
   // The objects are position-independent, in the small code model. They may call each other, the routines
   // of kernel_abi.h and the few C library functions that LLVM emits calls to.
-  static absl::StatusOr<std::unique_ptr<LoadedCode>> Load(absl::Span<const std::string> objects);
+  // The host must have `cpu_features`; if any are given, the routines keep within them too.
+  static absl::StatusOr<std::unique_ptr<LoadedCode>> Load(absl::Span<const std::string> objects,
+                                                          absl::Span<const std::string> cpu_features = {});
   ~LoadedCode();
+  LoadedCode(const LoadedCode&) = delete;
+  LoadedCode& operator=(const LoadedCode&) = delete;
 
   absl::StatusOr<void*> Find(std::string_view symbol) const;  // A symbol that is not local to its object.
+
+ private:
+  class Linker;
+  LoadedCode() = default;
+
+  absl::Span<char> mapping_;
+  absl::flat_hash_map<std::string, char*> symbols_;
 };
 
 }  // namespace kiln

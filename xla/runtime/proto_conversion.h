@@ -13,10 +13,13 @@
 namespace kiln {
 
 proto::Shape ToProto(const Shape& shape);
-absl::StatusOr<Shape> FromProto(const proto::Shape& shape);
+absl::StatusOr<Shape> FromProto(const proto::Shape& message);
+
+std::string_view BytesOf(const Literal& literal);
+absl::StatusOr<Literal> LiteralFromProto(const proto::Shape& message, std::string_view bytes);
 
 proto::Dictionary ToProto(const ForeignDictionary& dictionary);
-absl::StatusOr<ForeignDictionary> FromProto(const proto::Dictionary& dictionary);
+absl::StatusOr<ForeignDictionary> FromProto(const proto::Dictionary& message);
 
 // The shapes are those that the target is told: in the program's dimension order, whatever the layout. The
 // thunk needs an input for each operand and an output for each result, tokens included.

@@ -2,18 +2,18 @@
 #pragma once
 
 #include "absl/status/status.h"
+#include "xla/base/float_control.h"
 #include "xla/runtime/run_context.h"
 
 namespace kiln {
 
-class FlushDenormals;
-
 // What the thunks of one run share.
 struct RunState {
   const RunContext& context;
-  void** addresses;  // Of every buffer, by position in Program.buffers.
-  void** arguments;  // Room in which to gather the addresses of any one thunk.
-  const FlushDenormals& floating_point;
+  void** addresses = nullptr;  // Of every buffer, by position in Program.buffers.
+  void** arguments = nullptr;  // Room in which to gather the addresses of any one thunk.
+  FloatControl caller_float_control = CurrentFloatControl();
+  int64_t id = 0;  // Set by the first FFI handler that asks for it.
 };
 
 // Made from its proto::Thunk by MakeThunk in thunk_sequence.cc. Many runs may execute a thunk at once.

@@ -1,0 +1,19 @@
+// Calls out of a program: to FFI handlers, to plain C functions, and to Python.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "xla/runtime/artifact.pb.h"
+#include "xla/runtime/thunk.h"
+
+namespace kiln {
+
+// Whether the target is one of JAX's Python callbacks, which go to RunContext::call_host.
+bool IsHostCallback(std::string_view target);
+
+// Finds the target and runs its instantiate handler.
+absl::StatusOr<std::unique_ptr<Thunk>> MakeCustomCallThunk(const proto::Thunk& thunk);
+
+}  // namespace kiln

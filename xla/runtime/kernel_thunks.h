@@ -1,0 +1,22 @@
+// The thunks that call generated code and that copy.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "xla/runtime/artifact.pb.h"
+#include "xla/runtime/loaded_code.h"
+#include "xla/runtime/thunk.h"
+
+namespace kiln {
+
+absl::StatusOr<std::unique_ptr<Thunk>> MakeKernelThunk(const proto::KernelThunk& kernel,
+                                                       const LoadedCode& code);
+absl::StatusOr<std::unique_ptr<Thunk>> MakeCopyThunk(const proto::Thunk& thunk,
+                                                     const proto::Program& program);
+
+// On the pool if there are many. The two ranges are the same or do not overlap.
+void CopyBytes(const void* from, void* to, int64_t size);
+
+}  // namespace kiln

@@ -1,0 +1,248 @@
+// From the outside in, the loops are: batch, block of depth, group of panels, block of rows, panel, tile. A
+// group of the right operand's panels stays in the L2 cache while all rows pass by. The left operand is read
+// where it lies, through a pointer for each row, which is what lets a convolution be a product with no copy.
+#include "xla/runtime/matrix/product.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "absl/log/check.h"
+#include "xla/runtime/matrix/nest_cursor.h"
+#include "xla/runtime/scratch.h"
+
+namespace kiln {
+namespace {
+
+// The depth of a block, in bytes of one line. Each block is summed on its own, so this is the same on every
+// machine and for every shape.
+constexpr int64_t kBlockDepthBytes = 2048;
+constexpr int kMaxSegments = 128;
+constexpr int64_t kBlockRows = 48;      // A multiple of every tile's height.
+constexpr int64_t kMaxBlockRows = 56;   // A few rows at the end join the block before them.
+constexpr int64_t kLhsPanelWords = 80;  // Packing may write a vector past the last row.
+
+int64_t Level2CacheSize() {
+  static const int64_t size = std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10);
+  return size;
+}
+
+// For positive numbers, with none of the fixing up of signs that CeilDivide needs.
+int64_t Pieces(uint64_t total, uint64_t piece) { return total <= piece ? 1 : (total + piece - 1) / piece; }
+
+// The size of the first piece when `total` is cut evenly into as few as `limit` allows.
+int64_t EvenPiece(int64_t total, int64_t limit) {
+  return total <= limit ? total : Pieces(total, Pieces(total, limit));
+}
+
+class Multiplier {
+ public:
+  Multiplier(const ProductKernels& kernels, const ProductNest& nest)
+      : kernels_(kernels),
+        rows_(nest.row, nest.row_count, kernels.element_size, kernels.word_size),
+        depth_(nest.depth, nest.depth_count, kernels.element_size, kernels.word_size),
+        columns_(nest.column.extent),
+        column_stride_(nest.column.rhs_stride * kernels.element_size),
+        word_length_(kernels.word_size / kernels.element_size) {
+    if (IsEmpty() || depth_.size() == 0) return;
+    const StridedLoop& inner = depth_.innermost();
+    steps_ = Pieces(inner.extent, word_length_) * Pieces(depth_.size(), inner.extent);
+    block_steps_ = EvenPiece(steps_, kBlockDepthBytes / kernels.word_size);
+    ChoosePanels();
+    const bool has_whole_words = inner.extent % word_length_ == 0;
+    packs_lhs_ = word_length_ > 1 ? !has_whole_words || inner.lhs_stride != kernels.element_size
+                                  : GainsFromPackingLhs();
+    streams_ = kernels.widths[0].streaming[0] != nullptr && has_whole_words &&
+               column_stride_ == kernels.element_size;
+  }
+
+  bool IsEmpty() const { return rows_.size() == 0 || columns_ == 0; }
+  int64_t scratch_size() const { return group_size() + (packs_lhs_ ? block_steps_ * lhs_panel_stride() : 0); }
+
+  void Multiply(const char* lhs, const char* rhs, char* out, char* scratch) {
+    if (steps_ == 0) return Clear(out);
+    for (int64_t done = 0; done < steps_; done += steps_in_block_) {
+      TakeDepthBlock(steps_ - done);
+      for (int64_t column = 0; column < columns_; column += group_columns_) {
+        MultiplyGroup(lhs, rhs + column * column_stride_, out + column * kernels_.word_size,
+                      std::min(group_columns_, columns_ - column), /*accumulates=*/done > 0, scratch);
+      }
+    }
+  }
+
+ private:
+  int64_t vector_size() const { return kernels_.lanes * kernels_.word_size; }
+  int64_t panel_size() const { return (block_steps_ + 1) * panel_vectors_ * vector_size(); }
+  int64_t group_size() const { return group_panels_ * panel_size(); }
+  int64_t lhs_panel_stride() const { return kLhsPanelWords * kernels_.word_size; }
+
+  void ChoosePanels() {
+    // If narrower panels let one tile take all rows, the right operand is read once and never packed.
+    int64_t limit = kernels_.max_vectors;
+    if (limit > 1 && kernels_.widths[limit - 1].max_rows < rows_.size() &&
+        kernels_.widths[limit - 2].max_rows >= rows_.size()) {
+      --limit;
+    }
+    const int64_t vectors = Pieces(columns_, kernels_.lanes);
+    panel_vectors_ = EvenPiece(vectors, limit);
+    group_panels_ =
+        vectors <= limit
+            ? 1
+            : EvenPiece(Pieces(vectors, panel_vectors_),
+                        std::max<int64_t>(
+                            Level2CacheSize() / 2 / (panel_size() - panel_vectors_ * vector_size()), 1));
+    group_columns_ = group_panels_ * panel_vectors_ * kernels_.lanes;
+  }
+
+  // With adjacent rows and a long depth stride, each tile would use a little of many cache lines, which
+  // may all compete for a few sets.
+  bool GainsFromPackingLhs() const {
+    return rows_.innermost().lhs_stride == kernels_.element_size &&
+           rows_.innermost().extent >= kernels_.lanes && std::abs(depth_.innermost().lhs_stride) >= 1024 &&
+           group_panels_ >= 2;
+  }
+
+  void Clear(char* out) {
+    for (int64_t row = 0; row < rows_.size(); ++row, rows_.Advance(1)) {
+      std::memset(out + rows_.out(), 0, columns_ * kernels_.word_size);
+    }
+  }
+
+  void TakeDepthBlock(int64_t steps_left) {
+    const int64_t limit = std::min(block_steps_, steps_left);
+    steps_in_block_ = 0;
+    for (segment_count_ = 0; segment_count_ < kMaxSegments && steps_in_block_ < limit; ++segment_count_) {
+      const int64_t length = std::min(depth_.left_in_innermost(), (limit - steps_in_block_) * word_length_);
+      const int64_t steps = word_length_ == 1 ? length : Pieces(length, word_length_);
+      segments_[segment_count_] = {depth_.lhs(), depth_.rhs(), length, steps};
+      packed_lhs_segments_[segment_count_] = {steps_in_block_ * lhs_panel_stride(), depth_.rhs(), length,
+                                              steps};
+      steps_in_block_ += steps;
+      depth_.Advance(length);
+    }
+  }
+
+  // Packs the block's depth of `lines`, whose data is at depth zero.
+  void Pack(Strip lines, int64_t DepthSegment::* offset, char* panel, int64_t step_stride) const {
+    const char* const data = lines.data;
+    for (const DepthSegment* segment = segments_; segment != segments_ + segment_count_; ++segment) {
+      lines.data = data + segment->*offset;
+      lines.length = segment->length;
+      kernels_.pack(lines, panel, step_stride);
+      panel += segment->steps * step_stride;
+    }
+  }
+
+  void TakeRowBlock(int64_t count, const char* lhs, char* lhs_panel) {
+    const StridedLoop inner = rows_.innermost();
+    for (int64_t row = 0; row < count;) {
+      const int64_t run = std::min(rows_.left_in_innermost(), count - row);
+      const char* line = lhs + rows_.lhs();
+      int64_t line_stride = inner.lhs_stride;
+      if (packs_lhs_) {
+        char* const packed = lhs_panel + row * kernels_.word_size;
+        Pack({line, run, line_stride, 0, depth_.innermost().lhs_stride}, &DepthSegment::lhs_offset, packed,
+             lhs_panel_stride());
+        line = packed;
+        line_stride = kernels_.word_size;
+      }
+#pragma clang loop vectorize(disable)
+      for (int64_t end = row + run, out = rows_.out(); row < end;
+           ++row, line += line_stride, out += inner.out_stride) {
+        lhs_rows_[row] = line;
+        out_rows_[row] = out;
+      }
+      rows_.Advance(run);
+    }
+    lhs_rows_[count] = lhs_rows_[count - 1];
+    out_rows_[count] = out_rows_[count - 1];
+  }
+
+  void MultiplyGroup(const char* lhs, const char* rhs, char* out, int64_t columns, bool accumulates,
+                     char* scratch) {
+    const DepthSegment* const segments = packs_lhs_ ? packed_lhs_segments_ : segments_;
+    PanelProduct product{
+        .segments = segments,
+        .segments_end = segments + segment_count_,
+        .lhs_rows = lhs_rows_,
+        .out_rows = out_rows_,
+        .lhs_step_stride = packs_lhs_ ? lhs_panel_stride() : depth_.innermost().lhs_stride * word_length_,
+        .rhs_depth_stride = depth_.innermost().rhs_stride,
+        .accumulates = accumulates};
+    const int64_t panel_columns = panel_vectors_ * kernels_.lanes;
+    for (int64_t row = 0; row < rows_.size(); row += product.row_count) {
+      product.row_count = rows_.size() - row <= kMaxBlockRows ? rows_.size() - row : kBlockRows;
+      TakeRowBlock(product.row_count, lhs, scratch + group_size());
+      product.panel = scratch;
+      for (int64_t column = 0; column < columns; column += panel_columns, product.panel += panel_size()) {
+        product.rhs = rhs + column * column_stride_;
+        product.out = out + column * kernels_.word_size;
+        MultiplyPanel(product, std::min(panel_columns, columns - column), /*is_packed=*/row > 0);
+      }
+    }
+  }
+
+  void MultiplyPanel(PanelProduct& product, int64_t columns, bool is_packed) const {
+    const int64_t vectors = Pieces(columns, kernels_.lanes);
+    product.last_vector_columns = columns - (vectors - 1) * kernels_.lanes;
+    const ProductKernels::Width& width = kernels_.widths[vectors - 1];
+
+    // Rows go in pairs, to tiles that are all of one height or a pair shorter.
+    const int64_t pairs = (product.row_count + 1) / 2;
+    const int64_t tiles = Pieces(pairs, width.max_rows / 2);
+    const int64_t tall_pairs = Pieces(pairs, tiles);
+    const int64_t tall_end = 2 * tall_pairs * (pairs - tiles * (tall_pairs - 1));
+
+    int64_t row = 0;
+    if (!is_packed && streams_ &&
+        (kernels_.streams_partial_vectors || product.last_vector_columns == kernels_.lanes)) {
+      // The first tile packs the panel as it goes, which hides the wait for memory behind its arithmetic.
+      row = 2 * tall_pairs;
+      product.fills_panel = row < rows_.size();
+      width.streaming[tall_pairs - 1](product, 0, row);
+    } else if (!is_packed) {
+      Pack({product.rhs, columns, column_stride_, 0, product.rhs_depth_stride}, &DepthSegment::rhs_offset,
+           product.panel, vectors * vector_size());
+      if (kernels_.seal != nullptr) kernels_.seal(product.panel, steps_in_block_, vectors);
+    }
+    if (row < tall_end) width.packed[tall_pairs - 1](product, row, tall_end);
+    if (tall_end < 2 * pairs) width.packed[tall_pairs - 2](product, tall_end, 2 * pairs);
+  }
+
+  const ProductKernels& kernels_;
+  NestCursor rows_, depth_;
+  const int64_t columns_, column_stride_;
+  const int64_t word_length_;  // In elements.
+
+  // The plan.
+  int64_t steps_ = 0, block_steps_ = 0;
+  int64_t panel_vectors_ = 0, group_panels_ = 0, group_columns_ = 0;
+  bool packs_lhs_ = false, streams_ = false;
+
+  // The current blocks.
+  int64_t steps_in_block_;
+  int segment_count_;
+  DepthSegment segments_[kMaxSegments], packed_lhs_segments_[kMaxSegments];
+  const char* lhs_rows_[kMaxBlockRows + 1];
+  int64_t out_rows_[kMaxBlockRows + 1];
+};
+
+}  // namespace
+
+void Multiply(const ProductKernels& kernels, const ProductNest& nest, const void* lhs, const void* rhs,
+              void* out) {
+  Multiplier multiplier(kernels, nest);
+  if (multiplier.IsEmpty()) return;
+  const Scratch scratch(multiplier.scratch_size());
+  CHECK(scratch.data() != nullptr) << "Out of memory for the panels of a matrix product";
+  NestCursor batch(nest.batch, nest.batch_count, kernels.element_size, kernels.word_size);
+  for (int64_t i = 0; i < batch.size(); ++i, batch.Advance(1)) {
+    multiplier.Multiply(static_cast<const char*>(lhs) + batch.lhs(),
+                        static_cast<const char*>(rhs) + batch.rhs(), static_cast<char*>(out) + batch.out(),
+                        scratch.data<char>());
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,223 @@
+#include "xla/runtime/matrix/product_kernels.h"
+
+#include <algorithm>
+#include <cstring>
+
+// Two more targets than other routines have, for their dot-product instructions.
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3_ZEN4 | HWY_AVX3_DL | HWY_AVX3 | HWY_AVX2 | HWY_SSE2))
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "xla/runtime/matrix/product_kernels.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+#include "xla/runtime/matrix/pack-inl.h"
+#include "xla/runtime/matrix/word_arithmetic-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace kiln::HWY_NAMESPACE {
+namespace {
+
+constexpr bool kIsAvx512 = HWY_TARGET <= HWY_AVX3;
+// Three quarters of the registers hold sums, and the rest a step of the panel and a word of the left operand.
+constexpr int kSumRegisters = kIsAvx512 ? 24 : 12;
+constexpr int kMaxVectors = kIsAvx512 ? 4 : 2;
+constexpr int kMaxRows = kIsAvx512 ? 8 : 6;
+
+// For targets without masks, where it is long.
+template <typename Sum>
+HWY_NOINLINE void FinishPartialVector(Vector<Sum> sum, Sum* out, int64_t count, bool accumulates) {
+  const hn::ScalableTag<Sum> sums;
+  hn::StoreN(accumulates ? sum + hn::LoadN(sums, out, count) : sum, sums, out, count);
+}
+
+template <class Math, int kRows, int kVectors, bool kStreams>
+class Tile {
+ public:
+  static void ComputeAll(const PanelProduct& product, int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; row += kRows) Tile().Compute(product, row);
+  }
+
+ private:
+  using Word = typename Math::Word;
+  using Sum = typename Math::Sum;
+  using Packing = Packer<typename Math::Element, Word>;
+  static constexpr hn::ScalableTag<Word> kWords;
+  static constexpr hn::ScalableTag<Sum> kSums;
+  static constexpr int kLanes = hn::MaxLanes(kWords);
+
+  HWY_INLINE void Compute(const PanelProduct& product, int64_t first_row) {
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      lhs_rows_[row] = product.lhs_rows[first_row + row];
+#pragma unroll
+      for (int i = 0; i < kVectors; ++i) {
+        sums_[row][i] = hn::Zero(kSums);
+        __builtin_prefetch(OutAt(product, first_row + row) + i * kLanes, 1);
+      }
+    }
+
+    const int64_t lhs_stride = product.lhs_step_stride, rhs_stride = product.rhs_depth_stride;
+    const bool fills_panel = product.fills_panel;
+    const auto last_columns = hn::FirstN(Packing::kOnePerWord, product.last_vector_columns);
+    Word* panel = reinterpret_cast<Word*>(product.panel);
+    const DepthSegment* segment = product.segments;
+    do {
+      int64_t lhs_offset = segment->lhs_offset;
+      const char* rhs = product.rhs + segment->rhs_offset;
+      const Word* const panel_end = panel + segment->steps * kVectors * kLanes;
+#pragma nounroll
+      do {
+        Vector<Word> columns[kVectors];
+        if constexpr (kStreams) {
+          Stream(rhs, rhs_stride, last_columns, columns);
+          rhs += Packing::kWordLength * rhs_stride;
+          if (fills_panel) {
+#pragma unroll
+            for (int i = 0; i < kVectors; ++i) hn::Store(columns[i], kWords, panel + i * kLanes);
+          }
+        } else {
+#pragma unroll
+          for (int i = 0; i < kVectors; ++i) columns[i] = hn::Load(kWords, panel + i * kLanes);
+        }
+        Step(lhs_offset, columns);
+        lhs_offset += lhs_stride;
+        panel += kVectors * kLanes;
+      } while (panel != panel_end);
+    } while (++segment != product.segments_end);
+    Finish(product, first_row, reinterpret_cast<const Sum*>(panel));
+  }
+
+  static HWY_INLINE void Stream(const char* rhs, int64_t stride, auto last_columns, Vector<Word>* columns) {
+    Packing::PrefetchStep(rhs, stride, kVectors * kLanes);
+    const auto load_last = [&](const auto* at, int) {
+      return hn::MaskedLoad(last_columns, Packing::kOnePerWord, at);
+    };
+#pragma unroll
+    for (int i = 0; i < kVectors; ++i, rhs += kLanes * sizeof(typename Math::Element)) {
+      columns[i] = kIsAvx512 && i == kVectors - 1 ? Packing::Interleave(rhs, stride, load_last)
+                                                  : Packing::InterleaveWhole(rhs, stride);
+    }
+  }
+
+  HWY_INLINE void Step(int64_t lhs_offset, const Vector<Word>* columns) {
+#pragma unroll
+    for (int phase = 0; phase < Math::kPhases; ++phase) {
+#pragma unroll
+      for (int row = 0; row < kRows; ++row) {
+        Word word;
+        std::memcpy(&word, lhs_rows_[row] + lhs_offset, sizeof word);
+        const Vector<Word> lhs = Math::LhsPart(hn::Set(kWords, word), phase);
+#pragma unroll
+        for (int i = 0; i < kVectors; ++i) {
+          sums_[row][i] = Math::MultiplyAdd(lhs, Math::RhsPart(columns[i], phase), sums_[row][i]);
+        }
+      }
+    }
+  }
+
+  HWY_INLINE void Finish(const PanelProduct& shared, int64_t first_row, const Sum* bias) {
+    const PanelProduct product = shared;  // Which the stores below cannot be taken to change.
+    const auto last_columns = hn::FirstN(kSums, product.last_vector_columns);
+    const bool last_is_whole = product.last_vector_columns == kLanes;
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      if (row == kRows - 1 && first_row + row == product.row_count) return;  // The row that pads the count.
+      Sum* const out = OutAt(product, first_row + row);
+#pragma unroll
+      for (int i = 0; i < kVectors; ++i) {
+        Vector<Sum> sum = sums_[row][i];
+        if constexpr (Math::kIsBiased) sum = sum - hn::Load(kSums, bias + i * kLanes);
+        Sum* const at = out + i * kLanes;
+        if (i < kVectors - 1 || (!kIsAvx512 && last_is_whole)) {
+          hn::StoreU(product.accumulates ? sum + hn::LoadU(kSums, at) : sum, kSums, at);
+        } else if constexpr (kIsAvx512) {
+          hn::BlendedStore(product.accumulates ? sum + hn::MaskedLoad(last_columns, kSums, at) : sum,
+                           last_columns, kSums, at);
+        } else {
+          FinishPartialVector(sum, at, product.last_vector_columns, product.accumulates);
+        }
+      }
+    }
+  }
+
+  static HWY_INLINE Sum* OutAt(const PanelProduct& product, int64_t row) {
+    return reinterpret_cast<Sum*>(product.out + product.out_rows[row]);
+  }
+
+  const char* lhs_rows_[kRows];
+  Vector<Sum> sums_[kRows][kVectors];
+};
+
+// Appends the sums that a row of zeros would give.
+template <class Math>
+void AppendBias(char* panel, int64_t steps, int64_t vectors) {
+  const hn::ScalableTag<typename Math::Word> words;
+  const auto zeros = Math::LhsPart(hn::Zero(words), 0);
+  auto* const panel_vectors = reinterpret_cast<Vector<typename Math::Word>*>(panel);
+  for (int64_t i = 0; i < vectors; ++i) {
+    auto sum = hn::Zero(hn::ScalableTag<typename Math::Sum>());
+    for (int64_t step = 0; step < steps; ++step)
+      sum = Math::MultiplyAdd(zeros, panel_vectors[step * vectors + i], sum);
+    panel_vectors[steps * vectors + i] = hn::BitCast(words, sum);
+  }
+}
+
+// Fills in the tiles of this size and all smaller ones.
+template <class Math, int kVectors = kMaxVectors, int kRows = kMaxRows>
+constexpr void AddTiles(ProductKernels& kernels) {
+  if constexpr (kRows * kVectors <= kSumRegisters) {
+    ProductKernels::Width& width = kernels.widths[kVectors - 1];
+    width.max_rows = std::max(width.max_rows, kRows);
+    width.packed[kRows / 2 - 1] = Tile<Math, kRows, kVectors, false>::ComputeAll;
+    if constexpr (Math::kPhases == 1 && !Math::kIsBiased) {
+      width.streaming[kRows / 2 - 1] = Tile<Math, kRows, kVectors, true>::ComputeAll;
+    }
+  }
+  if constexpr (kRows > 2) {
+    AddTiles<Math, kVectors, kRows - 2>(kernels);
+  } else if constexpr (kVectors > 1) {
+    AddTiles<Math, kVectors - 1>(kernels);
+  }
+}
+
+template <class Math>
+constexpr ProductKernels MakeKernels() {
+  using Packing = Packer<typename Math::Element, typename Math::Word>;
+  ProductKernels kernels{.element_size = sizeof(typename Math::Element),
+                         .word_size = sizeof(typename Math::Word),
+                         .lanes = Packing::kLanes,
+                         .max_vectors = kMaxVectors,
+                         .streams_partial_vectors = kIsAvx512,
+                         .pack = Packing::Pack};
+  if constexpr (Math::kIsBiased) kernels.seal = AppendBias<Math>;
+  AddTiles<Math>(kernels);
+  return kernels;
+}
+
+// Each extension of AVX-512 serves one type, and so compiles only that.
+#if HWY_TARGET == HWY_AVX3_ZEN4
+constexpr ProductKernels kBf16 = MakeKernels<Bf16Arithmetic>();
+#elif HWY_TARGET == HWY_AVX3_DL
+constexpr ProductKernels kS8 = MakeKernels<S8Arithmetic>();
+#else
+constexpr ProductKernels kByTypes[] = {MakeKernels<FloatArithmetic<float> >(),
+                                       MakeKernels<FloatArithmetic<double> >(), MakeKernels<Bf16Arithmetic>(),
+                                       MakeKernels<S8Arithmetic>()};
+#endif
+
+}  // namespace
+}  // namespace kiln::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace kiln {
+
+const ProductKernels& ProductKernelsFor(InstructionSet set, ProductNest::Types types) {
+  if (types == ProductNest::kBF16ToF32 && set >= InstructionSet::kAvx512Bf16) return N_AVX3_ZEN4::kBf16;
+  if (types == ProductNest::kS8ToS32 && set >= InstructionSet::kAvx512Vnni) return N_AVX3_DL::kS8;
+  if (set >= InstructionSet::kAvx512) return N_AVX3::kByTypes[types];
+  return set == InstructionSet::kAvx2 ? N_AVX2::kByTypes[types] : N_SSE2::kByTypes[types];
+}
+
+}  // namespace kiln
+#endif

@@ -1,0 +1,94 @@
+#include "xla/runtime/proto_conversion.h"
+
+#include <string>
+#include <variant>
+
+#include "xla/base/status.h"
+
+namespace kiln {
+namespace {
+
+absl::StatusOr<ForeignAttribute> FromProto(const proto::Dictionary::Entry& entry) {
+  if (entry.has_text()) return ForeignAttribute{entry.name(), entry.text()};
+  if (entry.has_dictionary()) {
+    KILN_ASSIGN_OR_RETURN(ForeignDictionary dictionary, kiln::FromProto(entry.dictionary()));
+    return ForeignAttribute{entry.name(), std::move(dictionary)};
+  }
+  KILN_ASSIGN_OR_RETURN(Literal literal, LiteralFromProto(entry.literal().shape(), entry.literal().data()));
+  return ForeignAttribute{entry.name(), std::move(literal)};
+}
+
+}  // namespace
+
+proto::Shape ToProto(const Shape& shape) {
+  proto::Shape message;
+  message.set_element_type(static_cast<int32_t>(shape.type));
+  message.mutable_dimensions()->Assign(shape.dimensions.begin(), shape.dimensions.end());
+  return message;
+}
+
+absl::StatusOr<Shape> FromProto(const proto::Shape& message) {
+  if (message.element_type() < 0 || message.element_type() > static_cast<int32_t>(ElementType::kToken)) {
+    return InvalidArgument("Unknown element type ", message.element_type());
+  }
+  const Shape shape{static_cast<ElementType>(message.element_type()),
+                    Dimensions(message.dimensions().begin(), message.dimensions().end())};
+  int64_t bytes = ByteWidth(shape.type);
+  for (const int64_t size : shape.dimensions) {
+    if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes))
+      return InvalidArgument("Invalid shape ", shape);
+  }
+  return shape;
+}
+
+absl::StatusOr<Literal> LiteralFromProto(const proto::Shape& message, std::string_view bytes) {
+  KILN_ASSIGN_OR_RETURN(Shape shape, FromProto(message));
+  if (shape.byte_size() != bytes.size()) {
+    return InvalidArgument("A constant of shape ", shape, " has ", bytes.size(), " bytes");
+  }
+  return Literal(std::move(shape), {reinterpret_cast<const std::byte*>(bytes.data()), bytes.size()});
+}
+
+std::string_view BytesOf(const Literal& literal) {
+  return {reinterpret_cast<const char*>(literal.bytes().data()), literal.bytes().size()};
+}
+
+proto::Dictionary ToProto(const ForeignDictionary& dictionary) {
+  proto::Dictionary message;
+  for (const auto& [name, value] : dictionary) {
+    proto::Dictionary::Entry& entry = *message.add_entries();
+    entry.set_name(name);
+    if (const auto* literal = std::get_if<Literal>(&value)) {
+      *entry.mutable_literal()->mutable_shape() = ToProto(literal->shape());
+      entry.mutable_literal()->set_data(BytesOf(*literal));
+    } else if (const auto* text = std::get_if<std::string>(&value)) {
+      entry.set_text(*text);
+    } else {
+      *entry.mutable_dictionary() = ToProto(std::get<ForeignDictionary>(value));
+    }
+  }
+  return message;
+}
+
+absl::StatusOr<ForeignDictionary> FromProto(const proto::Dictionary& message) {
+  ForeignDictionary dictionary;
+  for (const proto::Dictionary::Entry& entry : message.entries()) {
+    KILN_ASSIGN_OR_RETURN(dictionary.emplace_back(), FromProto(entry));
+  }
+  return dictionary;
+}
+
+proto::CustomCallThunk DescribeCustomCall(std::string_view target, int64_t api_version,
+                                          const ForeignDictionary& attributes, std::string_view opaque,
+                                          absl::Span<const Shape> operands, absl::Span<const Shape> results) {
+  proto::CustomCallThunk call;
+  call.set_target(target);
+  call.set_api_version(static_cast<int32_t>(api_version));
+  *call.mutable_attributes() = ToProto(attributes);
+  call.set_opaque(opaque);
+  for (const Shape& shape : operands) *call.add_operands() = ToProto(shape);
+  for (const Shape& shape : results) *call.add_results() = ToProto(shape);
+  return call;
+}
+
+}  // namespace kiln
