@@ -1,0 +1,22 @@
+// The permutation that sorts a row of keys: uint32_t or uint64_t.
+#pragma once
+
+#include <cstdint>
+
+namespace kiln::sort {
+
+using Position = uint32_t;
+
+// Fills `order` with the positions of the keys, ascending by key and then by position. False if memory ran
+// out.
+template <typename Key>
+[[nodiscard]] bool StableOrder(const Key* keys, int64_t count, Position* order, bool threaded);
+
+// Up to this many keys are ordered faster by comparing all pairs.
+inline constexpr int64_t kMaxShortRow = 64;
+
+// StableOrder of each of `rows` consecutive short rows.
+template <typename Key>
+void OrderShortRows(const Key* keys, int64_t rows, int64_t count, Position* order);
+
+}  // namespace kiln::sort
