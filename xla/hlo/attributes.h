@@ -123,6 +123,7 @@ struct Fft {
   enum class Kind : uint8_t { kForward, kInverse, kRealForward, kRealInverse };
   Kind kind = Kind::kForward;
   Dimensions lengths;  // Of the trailing dimensions.
+  Dimensions AxesIn(int64_t rank) const { return Sequence(lengths.size(), rank - lengths.size()); }
   bool operator==(const Fft&) const = default;
 };
 
@@ -150,8 +151,8 @@ struct CustomCall {
   bool operator==(const CustomCall&) const = default;
 };
 
-using Attributes = std::variant<std::monostate, Literal, Axis, Axes, Comparison, ReducedPrecision, SliceBounds,
-                                Padding, Indexing, Window, DotDimensions, Convolution, ScanOrder, SortOrder,
-                                TopK, Fft, Triangle, RngAlgorithm, CustomCall>;
+using Attributes = std::variant<std::monostate, Literal, Axis, Axes, Comparison, ReducedPrecision,
+                                SliceBounds, Padding, Indexing, Window, DotDimensions, Convolution, ScanOrder,
+                                SortOrder, TopK, Fft, Triangle, RngAlgorithm, CustomCall>;
 
 }  // namespace kiln

@@ -1,7 +1,8 @@
 #include "xla/passes/elimination.h"
 
-#include <memory>
 #include <utility>
+
+#include "xla/passes/counted_loop.h"
 
 namespace kiln {
 namespace {
@@ -9,12 +10,6 @@ namespace {
 constexpr int64_t kMaxUnrolledPivots = 8;
 
 Value Index(Builder& builder, int64_t number) { return builder.Splat({ElementType::kS32}, number); }
-
-Values Parameters(Builder& builder, const Values& like) {
-  Values parameters;
-  for (const Value value : like) parameters.push_back(builder.Parameter(value.shape()));
-  return parameters;
-}
 
 }  // namespace
 
@@ -61,24 +56,10 @@ Values ForEachPivot(Builder& builder, int64_t count, bool reverse, Values state,
     return state;
   }
 
-  state.push_back(Index(builder, 0));
-  const auto condition = std::make_shared<Computation>(), body = std::make_shared<Computation>();
-  condition->name = "has_pivot";
-  body->name = "eliminate";
-  Builder test(condition.get()), inner(body.get());
-  condition->results = {
-      test.Compare(Comparison::Direction::kLt, Parameters(test, state).back(), Index(test, count))};
-
-  Values carried = Parameters(inner, state);
-  const Value done = carried.back();
-  carried.pop_back();
-  const Value k = reverse ? inner.Binary(Opcode::kSubtract, Index(inner, count - 1), done) : done;
-  body->results = step(Pivot(inner, k), carried);
-  body->results.push_back(inner.Binary(Opcode::kAdd, done, Index(inner, 1)));
-
-  state = builder.Infer(Opcode::kWhile, state, {}, {condition, body})->results();
-  state.pop_back();
-  return state;
+  return CountedLoop(builder, count, std::move(state), [&](Builder& body, Value done, Values carried) {
+    const Value k = reverse ? body.Binary(Opcode::kSubtract, Index(body, count - 1), done) : done;
+    return step(Pivot(body, k), carried);
+  });
 }
 
 }  // namespace kiln

@@ -11,6 +11,7 @@
 #include "xla/passes/expand_custom_call_layouts.h"
 #include "xla/passes/expand_random_bits.h"
 #include "xla/passes/expand_select_and_scatter.h"
+#include "xla/passes/expand_sort.h"
 #include "xla/passes/expand_triangular.h"
 #include "xla/passes/inline_calls.h"
 #include "xla/passes/inline_lapack.h"
@@ -31,6 +32,7 @@ std::vector<Pass> Pipeline() {
       Lowering("expand-custom-call-layouts", ExpandCustomCallLayouts),
       Lowering("expand-triangular", ExpandTriangular),
       Lowering("expand-select-and-scatter", ExpandSelectAndScatter),
+      Lowering("expand-sort", ExpandSort),
       Lowering("expand-random-bits", ExpandRandomBits),
       Lowering("expand-bitcasts", ExpandBitcasts),
       Lowering("expand-complex-products", ExpandComplexProducts),
