@@ -6,6 +6,9 @@
 #include "absl/strings/str_split.h"
 #include "xla/base/status.h"
 #include "xla/passes/canonicalize_convolutions.h"
+#include "xla/passes/contract_multiply_add.h"
+#include "xla/passes/eliminate_common_subexpressions.h"
+#include "xla/passes/eliminate_dead_code.h"
 #include "xla/passes/expand_bitcasts.h"
 #include "xla/passes/expand_complex_products.h"
 #include "xla/passes/expand_custom_call_layouts.h"
@@ -13,17 +16,27 @@
 #include "xla/passes/expand_select_and_scatter.h"
 #include "xla/passes/expand_sort.h"
 #include "xla/passes/expand_triangular.h"
+#include "xla/passes/fold_transposes.h"
+#include "xla/passes/hoist_loop_invariants.h"
 #include "xla/passes/inline_calls.h"
 #include "xla/passes/inline_lapack.h"
 #include "xla/passes/recognize_scans.h"
+#include "xla/passes/remove_empty_arrays.h"
+#include "xla/passes/simplify.h"
+#include "xla/passes/simplify_control_flow.h"
+#include "xla/passes/unroll_loops.h"
 
 namespace kiln {
 namespace {
+
+// Most programs settle in two rounds; each level of nested loops can take one more.
+constexpr int kMostRounds = 6;
 
 std::vector<Pass> Pipeline() {
   return {
       // First, so that every region has one owner and later passes may rewrite it in place.
       Lowering("inline-calls", InlineCalls),
+      Lowering("remove-empty-arrays", RemoveEmptyArrays),
 
       // Expansions of what backends do not implement. They come early, so that their output is simplified.
       Optimization("recognize-scans", RecognizeScans),
@@ -37,7 +50,23 @@ std::vector<Pass> Pipeline() {
       Lowering("expand-bitcasts", ExpandBitcasts),
       Lowering("expand-complex-products", ExpandComplexProducts),
       Lowering("canonicalize-convolutions", CanonicalizeConvolutions),
+      Lowering("remove-empty-arrays", RemoveEmptyArrays),  // Expansions can make new ones.
 
+      UntilStable(
+          kMostRounds,
+          {
+              Optimization("simplify", Simplify),
+              Optimization("cse", EliminateCommonSubexpressions),
+              Optimization("dce", EliminateDeadCode),  // The passes below count uses and measure loop bodies.
+              Optimization("fold-transposes", FoldTransposes),  // Before hoisting, which would store them.
+              Optimization("unroll-loops", UnrollLoops),
+              Optimization("simplify-control-flow", SimplifyControlFlow),
+              Optimization("hoist-loop-invariants", HoistLoopInvariants),
+          }),
+
+      // Last, since it needs final use counts and hides products from the simplifier.
+      Optimization("contract-multiply-add", ContractMultiplyAdd),
+      Optimization("dce", EliminateDeadCode),
   };
 }
 

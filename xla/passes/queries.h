@@ -1,0 +1,22 @@
+// Questions that many passes ask about values and regions.
+#pragma once
+
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "xla/hlo/ir.h"
+
+namespace kiln {
+
+bool AreEqualSplats(Value a, Value b);
+
+// The operation of a region that is (a, b) -> operation(a, b).
+std::optional<Opcode> BinaryOpcodeOf(const Computation& region);
+
+// How often the results of the instructions with `opcode` are used. Unused ones are left out.
+absl::flat_hash_map<Value, int> CountUses(const Computation& computation, Opcode opcode);
+
+// Whether every trip of a loop hands on carry `number` as it came.
+bool IsPassedThrough(const Instruction& loop, int number);
+
+}  // namespace kiln
