@@ -90,6 +90,8 @@ kiln_library(
         ":thunk",
         "//xla/base",
         "//xla/runtime/ffi",
+        "//xla/runtime/fft",
+        "//xla/runtime/sort",
         "//xla/stream_executor/host",
     ],
 )

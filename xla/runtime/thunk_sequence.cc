@@ -6,7 +6,9 @@
 #include "xla/base/status.h"
 #include "xla/runtime/control_thunks.h"
 #include "xla/runtime/ffi/custom_call_thunk.h"
+#include "xla/runtime/fft/fft_thunk.h"
 #include "xla/runtime/kernel_thunks.h"
+#include "xla/runtime/sort/sort_thunks.h"
 
 namespace kiln {
 namespace {
@@ -18,6 +20,9 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeThunk(const proto::Thunk& thunk, Thun
     case proto::Thunk::kSwap: return MakeSwapThunk(thunk, loader.program);
     case proto::Thunk::kLoop: return MakeWhileThunk(thunk, loader);
     case proto::Thunk::kConditional: return MakeConditionalThunk(thunk, loader);
+    case proto::Thunk::kFft: return MakeFftThunk(thunk.fft());
+    case proto::Thunk::kSort: return MakeSortThunk(thunk.sort());
+    case proto::Thunk::kTopK: return MakeTopKThunk(thunk.top_k());
     case proto::Thunk::kCustomCall:
       loader.calls_host |= IsHostCallback(thunk.custom_call().target());
       return MakeCustomCallThunk(thunk);
