@@ -1,4 +1,4 @@
-load("//build_tools:rules.bzl", "kiln_library")
+load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
 
 kiln_library(
     name = "element_features",
@@ -16,5 +16,13 @@ kiln_library(
         "//xla/hlo",
         "//xla/kernel",
         "@toolchain//:llvm",
+    ],
+)
+
+kiln_test(
+    name = "codegen_test",
+    deps = [
+        ":codegen",
+        "//xla/codegen/testing",
     ],
 )

@@ -1,21 +1,24 @@
 #include "xla/codegen/machine_code.h"
 
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/base/call_once.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/log/check.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "llvm/Analysis/AssumptionCache.h"
-#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "xla/base/status.h"
+#include "xla/codegen/llvm_passes.h"
 
 namespace kiln {
 namespace {
@@ -41,37 +44,107 @@ void InitializeLlvmTarget(const Target& target) {
   }
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> EmitMachineCode(llvm::Module& module, const Target& target, CodeForm form) {
+std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
   InitializeLlvmTarget(target);
-  std::string error;
   const llvm::Triple triple(target.triple);
+  std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
-  if (backend == nullptr) return InvalidArgument(error);
+  CHECK(backend != nullptr) << error;
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   const std::string features = target.features.empty() ? "" : "+" + absl::StrJoin(target.features, ",+");
-  const std::unique_ptr<llvm::TargetMachine> machine(
+  return std::unique_ptr<llvm::TargetMachine>(
       backend->createTargetMachine(triple, IsPtx(target) ? target.cpu : "x86-64", features, options,
                                    llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
-  module.setTargetTriple(triple);
-  module.setDataLayout(machine->createDataLayout());
-  for (llvm::Function& function : module) {
-    if (function.isDeclaration()) continue;
-    function.setDoesNotThrow();
-    if (!IsPtx(target)) function.addFnAttr("tune-cpu", target.cpu);
+}
+
+// Compiles any number of modules, one at a time. Setting it up costs more than compiling a small one.
+class Compiler {
+ public:
+  Compiler(const Target& target, CodeForm form) : target_(target), machine_(CreateMachine(target)) {
+    passes_ =
+        IsPtx(target) ? std::make_unique<llvm::legacy::PassManager>() : std::make_unique<LeanPassManager>();
+    passes_->add(assumptions_);
+    const auto file_type =
+        form == CodeForm::kObject ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    CHECK(!machine_->addPassesToEmitFile(*passes_, stream_, /*DwoOut=*/nullptr, file_type));
   }
-  llvm::SmallString<0> code;
-  llvm::raw_svector_ostream stream(code);
-  llvm::legacy::PassManager passes;
-  const auto file_type =
-      form == CodeForm::kObject ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
-  if (machine->addPassesToEmitFile(passes, stream, nullptr, file_type)) {
-    return Unimplemented("LLVM has no object files for ", target.triple);
+
+  std::string Compile(llvm::Module& module) {
+    module.setTargetTriple(machine_->getTargetTriple());
+    module.setDataLayout(machine_->createDataLayout());
+    for (llvm::Function& function : module) {
+      if (function.isIntrinsic()) continue;
+      function.setDoesNotThrow();
+      if (!IsPtx(target_)) function.addFnAttr("tune-cpu", target_.cpu);
+    }
+    OptimizeSmallLoops(module);
+    passes_->run(module);
+    assumptions_->releaseMemory();  // It would otherwise watch the module's functions from another thread.
+    std::string code(code_);
+    code_.clear();
+    return code;
   }
-  passes.run(module);
-  return std::string(code);
+
+ private:
+  void OptimizeSmallLoops(llvm::Module& module) {
+    std::optional<llvm::legacy::FunctionPassManager> passes;
+    for (llvm::Function& function : module) {
+      if (!function.hasFnAttribute(kSmallLoopsAttribute)) continue;
+      if (!passes) {
+        passes.emplace(&module);
+        passes->add(llvm::createTargetTransformInfoWrapperPass(machine_->getTargetIRAnalysis()));
+        AddSmallLoopPasses(*passes);
+        passes->doInitialization();
+      }
+      passes->run(function);
+    }
+  }
+
+  Target target_;
+  std::unique_ptr<llvm::TargetMachine> machine_;
+  llvm::SmallString<0> code_;
+  llvm::raw_svector_ostream stream_{code_};
+  llvm::AssumptionCacheTracker* assumptions_ = new llvm::AssumptionCacheTracker;  // Owned by `passes_`.
+  std::unique_ptr<llvm::legacy::PassManager> passes_;
+};
+
+// The compilers of x86 object files that no thread is using.
+class CompilerPool {
+ public:
+  std::string Compile(llvm::Module& module, const Target& target) {
+    const Key key = {target.cpu, target.features};
+    std::unique_ptr<Compiler> compiler = Take(key);
+    if (compiler == nullptr) compiler = std::make_unique<Compiler>(target, CodeForm::kObject);
+    std::string code = compiler->Compile(module);
+    const absl::MutexLock lock(mutex_);
+    idle_[key].push_back(std::move(compiler));
+    return code;
+  }
+
+ private:
+  using Key = std::pair<std::string, std::vector<std::string>>;
+
+  std::unique_ptr<Compiler> Take(const Key& key) {
+    const absl::MutexLock lock(mutex_);
+    std::vector<std::unique_ptr<Compiler>>& idle = idle_[key];
+    if (idle.empty()) return nullptr;
+    std::unique_ptr<Compiler> compiler = std::move(idle.back());
+    idle.pop_back();
+    return compiler;
+  }
+
+  absl::Mutex mutex_;
+  absl::flat_hash_map<Key, std::vector<std::unique_ptr<Compiler>>> idle_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> EmitMachineCode(llvm::Module& module, const Target& target, CodeForm form) {
+  if (form == CodeForm::kAssembly) return Compiler(target, form).Compile(module);
+  if (IsPtx(target)) return Unimplemented("PTX has no object form: compile it to assembly");
+  static auto* const pool = new CompilerPool;
+  return pool->Compile(module, target);
 }
 
 }  // namespace kiln

@@ -18,10 +18,11 @@ Expr Extremum(Expr a, Expr b, bool is_maximum) {
   }
   if (a.features().fast_min_max) return bound(a, b);
   if (!a.features().x86) return NativeExtremum(a, b, is_maximum);
+  if (a.features().avx512) return Select(~EitherIsNan(a, b), avx512::Range(a, b, is_maximum), kNan);
   // These differ only for zeros and NaNs, and the union of a NaN's bits with any others is a NaN.
   const Expr first = Bits(bound(a, b)), second = Bits(bound(b, a));
-  const Expr either = first | second;
-  return FloatFromBits(is_maximum ? either ^ ((first ^ second) & Bits(a.Like(-0.0))) : either);
+  return is_maximum ? Select(EitherIsNan(a, b), kNan, FloatFromBits(first & second))
+                    : FloatFromBits(first | second);
 }
 
 // The quotients for which SmallRemainder is exact are below 2 to this power.

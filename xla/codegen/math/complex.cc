@@ -123,17 +123,21 @@ Complex operator*(const Complex& a, const Complex& b) {
 
 // Smith's method, which divides through by the larger part of b.
 Complex operator/(const Complex& a, const Complex& b) {
+  // Near the limits, the sums below would overflow or their products be flushed.
+  const auto factor = [](const Complex& z, double power) {
+    const Expr size = LargerPart(z);
+    return Select(size > ByWidth(size, 0x1p126, 0x1p1022), std::exp2(-power),
+                  Select(size < 0x1p-64, size.Like(std::exp2(60 * power)), 1));
+  };
   const Expr is_wide = Abs(b.real) >= Abs(b.imaginary);
-  Complex numerator = Select(is_wide, a, OverI(a));
-  Complex denominator = Select(is_wide, b, OverI(b));
+  const Expr b_factor = factor(b, 1);
+  const Complex numerator = Select(is_wide, a, OverI(a)) * factor(a, 1);
+  const Complex denominator = Select(is_wide, b, OverI(b)) * b_factor;
   const Expr ratio = denominator.imaginary / denominator.real;
-  const Expr may_overflow = AtLeast(LargerPart(a), Abs(denominator.real)) > ByWidth(ratio, 0x1p126, 0x1p1022);
-  const Expr factor = Select(may_overflow, ratio.Like(0.5), 1);
-  numerator = numerator * factor;
-  denominator = denominator * factor;
-  const Complex quotient = Complex{MultiplyAdd(numerator.imaginary, ratio, numerator.real),
-                                   MultiplyAdd(-numerator.real, ratio, numerator.imaginary)} /
-                           MultiplyAdd(denominator.imaginary, ratio, denominator.real);
+  const Complex rotated = {MultiplyAdd(numerator.imaginary, ratio, numerator.real),
+                           MultiplyAdd(-numerator.real, ratio, numerator.imaginary)};
+  const Complex scaled = rotated / MultiplyAdd(denominator.imaginary, ratio, denominator.real);
+  const Complex quotient = scaled * (factor(a, -1) * b_factor);
   const Exprs parts =
       Rarely(IsNan(quotient.real) & IsNan(quotient.imaginary), {quotient.real, quotient.imaginary}, [&] {
         const Complex special = SpecialQuotient(a, b);
@@ -217,7 +221,7 @@ Complex Logistic(const Complex& z) {
 Complex Sin(const Complex& z) {
   const auto [sine, cosine] = SinCos(z.real);
   const Complex result = Hyperbolic(z.imaginary, sine, cosine);
-  return {result.real, Select(math::IsInfinite(z.imaginary) & IsNan(sine), z.imaginary, result.imaginary)};
+  return {result.real, Select(math::IsInfinite(z.imaginary) & IsNan(sine), kInfinity, result.imaginary)};
 }
 
 Complex Cos(const Complex& z) {
@@ -238,7 +242,7 @@ Complex Tanh(const Complex& z) {
   const Expr weighted_cosine = root * cosine;
   const Expr denominator = MultiplyAdd(expm1, expm1, weighted_cosine * weighted_cosine);
   const Expr real = CopySign(Select(math::IsInfinite(x), 1, expm1 * (expm1 + 2) / denominator), x);
-  const Expr imaginary = weighted_cosine * sine / denominator * root;
+  const Expr imaginary = weighted_cosine / denominator * root * sine;
   return {Select(x == 0, x, real),
           Select(y == 0, y, Select(math::IsInfinite(x) & IsNan(sine), 0, imaginary))};
 }

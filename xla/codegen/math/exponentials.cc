@@ -53,6 +53,10 @@ Expr Expm1(Expr x) {
 }
 
 Expr Logistic(Expr x) {
+  if (!x.features().flushes_denormals) {  // The reciprocal of a finite number misses most subnormal results.
+    const Expr exp = Exp(-Abs(x));
+    return Select(x < 0, exp, 1) / (exp + 1);
+  }
   const Expr negated = Clamp(-x, -NegligibleLimit(x), ByWidth(x, 89, 710));
   const SmallInteger n = NearestInteger(negated, log2e, x.exponent_bias());
   return 1 / MultiplyAdd(PowerOfTwo(n.bits), SmallExp(Reduce(negated, n.value)), 1);
@@ -80,7 +84,7 @@ Expr Erf(Expr x) {
     polynomial.push_back(LookUp(table.subspan(i, kPieces), piece.bits));
   // The table is scaled so that this does not underflow for the least normal x.
   const Expr tail = Polynomial(MultiplyAdd(magnitude, pieces_per_unit, -piece.value), polynomial);
-  return CopySign(MultiplyAdd(tail, 1.0 / 16, AtMost(magnitude, 1)), x);
+  return CopySign(MultiplyAdd(AtMost(magnitude, 1), 16, tail) * (1.0 / 16), x);
 }
 
 }  // namespace kiln::math

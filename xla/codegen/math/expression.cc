@@ -261,6 +261,40 @@ Exprs Rarely(Expr condition, const Exprs& usual, absl::FunctionRef<Exprs()> rare
   return results;
 }
 
+Exprs Outlined(std::string_view name, Expr x, absl::FunctionRef<Exprs(Expr)> body) {
+  llvm::IRBuilderBase& builder = x.builder();
+  llvm::Module& module = *builder.GetInsertBlock()->getModule();
+  const std::string symbol = absl::StrCat(name, "_", x.lanes(), "x", x.width());
+  if (module.getFunction(symbol) == nullptr) {
+    const llvm::IRBuilderBase::InsertPointGuard guard(builder);
+    // The function's type is known only once its body has been emitted, so that starts out in a draft.
+    const auto create = [&](llvm::Type* result) {
+      return llvm::Function::Create(llvm::FunctionType::get(result, x.type(), /*isVarArg=*/false),
+                                    llvm::Function::InternalLinkage, "", module);
+    };
+    llvm::Function* draft = create(builder.getVoidTy());
+    builder.SetInsertPoint(llvm::BasicBlock::Create(builder.getContext(), "", draft));
+    llvm::SmallVector<llvm::Value*> results;
+    llvm::SmallVector<llvm::Type*> types;
+    for (const Expr& result : body(x.With(draft->getArg(0)))) {
+      results.push_back(result.value());
+      types.push_back(result.type());
+    }
+    llvm::Function* function = create(llvm::StructType::get(builder.getContext(), types));
+    function->setName(symbol);
+    function->splice(function->end(), draft);
+    draft->getArg(0)->replaceAllUsesWith(function->getArg(0));
+    draft->eraseFromParent();
+    builder.CreateAggregateRet(results.data(), results.size());
+  }
+  llvm::Value* call = builder.CreateCall(module.getFunction(symbol), x.value());
+  Exprs results;
+  for (unsigned i = 0; i < call->getType()->getStructNumElements(); ++i) {
+    results.push_back(x.With(builder.CreateExtractValue(call, i)));
+  }
+  return results;
+}
+
 Exprs Iterate(const Exprs& initial, absl::FunctionRef<Iteration(const Exprs&)> step) {
   llvm::IRBuilderBase& builder = initial.front().builder();
   llvm::BasicBlock* before = builder.GetInsertBlock();

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
@@ -124,6 +125,10 @@ Expr LoadEntry(absl::Span<const double> table, int width, Expr index);
 
 // `usual`, but what `rare` gives in the lanes where `condition` holds. `rare` runs only if there are any.
 Exprs Rarely(Expr condition, const Exprs& usual, absl::FunctionRef<Exprs()> rare);
+
+// `body(x)`, as a call to a function that the module holds once for each name and type of `x`. For cold code,
+// which is then compiled only once.
+Exprs Outlined(std::string_view name, Expr x, absl::FunctionRef<Exprs(Expr)> body);
 
 // Applies `step` to the state, in all lanes, once and then while it reports that any lane has more to do.
 struct Iteration {

@@ -109,10 +109,9 @@ Pair operator*(const Pair& a, const Pair& b) {
 }
 
 Pair operator/(const Pair& a, const Pair& b) {
-  const Expr reciprocal = 1 / b.high;
-  const Expr quotient = a.high * reciprocal;
+  const Expr quotient = a.high / b.high;
   const Expr rest = Residual(a.high, quotient, b.high) + a.low;
-  return {quotient, MultiplyAdd(-quotient, b.low, rest) * reciprocal};
+  return {quotient, MultiplyAdd(-quotient, b.low, rest) / b.high};
 }
 
 Pair Select(Expr condition, const Pair& if_true, const Pair& if_false) {

@@ -140,6 +140,13 @@ Expr Scale(Expr x, Expr exponent) {
       {x, exponent});
 }
 
+Expr Range(Expr a, Expr b, bool is_maximum) {
+  constexpr int kKeepSign = 4;
+  return Apply({{x86_avx512_mask_range_ps_128, x86_avx512_mask_range_ps_256, x86_avx512_mask_range_ps_512},
+                {x86_avx512_mask_range_pd_128, x86_avx512_mask_range_pd_256, x86_avx512_mask_range_pd_512}},
+               {a, b}, {a.builder().getInt32(kKeepSign | is_maximum)});
+}
+
 Expr EstimateRsqrt(Expr x) {
   return Apply({{x86_avx512_rsqrt14_ps_128, x86_avx512_rsqrt14_ps_256, x86_avx512_rsqrt14_ps_512},
                 {x86_avx512_rsqrt14_pd_128, x86_avx512_rsqrt14_pd_256, x86_avx512_rsqrt14_pd_512}},

@@ -26,6 +26,9 @@ namespace avx512 {
 // x 2^floor(exponent).
 Expr Scale(Expr x, Expr exponent);
 
+// The larger or smaller of two numbers, with -0 below +0. A NaN is ignored.
+Expr Range(Expr a, Expr b, bool is_maximum);
+
 // To 14 bits.
 Expr EstimateRsqrt(Expr x);
 

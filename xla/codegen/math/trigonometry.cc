@@ -17,7 +17,9 @@ struct Angle {
 };
 
 // Payne and Hanek's method: multiplies by 2 / pi digit by digit, and drops whole turns as they arise.
-Angle ReduceHuge(Expr x, int digit_count) {
+Angle ReduceHuge(Expr argument) {
+  const int digit_count = argument.is_double() ? std::size(kTwoOverPi) - 1 : 10;
+  const Expr x = ToFloat(argument, 64);
   constexpr double kBase = 0x1p26;
   // The product of either half of x with a digit is exact, and so is the sum of two such.
   const Expr upper = FloatFromBits(Bits(x) & -static_cast<int64_t>(kBase));
@@ -42,26 +44,28 @@ Angle ReduceHuge(Expr x, int digit_count) {
   return {Pair{sums[2] + nan_if_infinite, sums[3]} * half_pi, NearestInteger(sums[4], 1).bits};
 }
 
-Angle Reduce(Expr argument) {
+// Cody and Waite's method, for |argument| <= 2^20: there the first parts of pi / 2 have exact multiples.
+Angle ReduceModerate(Expr argument) {
   const Expr x = ToFloat(argument, 64);
-  const Expr is_huge = Abs(argument) > 0x1p20;  // Below this, the first parts of pi / 2 have exact multiples.
   const SmallInteger k = NearestInteger(x, 2 / std::numbers::pi);
   const Expr first = MultiplyAdd(k.value, -kHalfPiInTwo[0], x);
-  if (!argument.is_double()) {
-    const Exprs angle = Rarely(is_huge, {MultiplyAdd(k.value, -kHalfPiInTwo[1], first), k.bits}, [&] {
-      const Angle huge = ReduceHuge(x, 10);
-      return Exprs{huge.rest.high, huge.quadrant};
-    });
-    return {{angle[0], 0}, angle[1]};
-  }
+  if (!argument.is_double()) return {{MultiplyAdd(k.value, -kHalfPiInTwo[1], first), 0}, k.bits};
   const Pair second = ExactOrderedSum(first, k.value * -kHalfPiInFour[1]);
   const Pair third = ExactOrderedSum(second.high, k.value * -kHalfPiInFour[2]);
-  const Expr low = MultiplyAdd(k.value, -kHalfPiInFour[3], second.low + third.low);
-  const Exprs angle = Rarely(is_huge, {third.high, low, k.bits}, [&] {
-    const Angle huge = ReduceHuge(x, std::size(kTwoOverPi) - 1);
-    return Exprs{huge.rest.high, huge.rest.low, huge.quadrant};
+  return {{third.high, MultiplyAdd(k.value, -kHalfPiInFour[3], second.low + third.low)}, k.bits};
+}
+
+Angle Reduce(Expr x) {
+  const auto parts_of = [&](const Angle& angle) {
+    Exprs parts = {angle.quadrant, angle.rest.high};
+    if (x.is_double()) parts.push_back(angle.rest.low);
+    return parts;
+  };
+  const Exprs usual = parts_of(ReduceModerate(x));
+  const Exprs parts = Rarely(Abs(x) > 0x1p20, usual, [&] {
+    return Outlined("reduce_huge_angle", x, [&](Expr huge) { return parts_of(ReduceHuge(huge)); });
   });
-  return {{angle[0], angle[1]}, angle[2]};
+  return {{parts[1], x.is_double() ? parts[2] : Expr(0)}, parts[0]};
 }
 
 // The sine and cosine of a reduced f64 angle.

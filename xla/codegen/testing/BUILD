@@ -1,0 +1,23 @@
+load("//build_tools:rules.bzl", "kiln_library")
+
+package(default_testonly = True)
+
+kiln_library(
+    name = "testing",
+    srcs = [
+        "accuracy.cc",
+        "element_kernel.cc",
+    ],
+    visibility = ["//xla/codegen:__pkg__"],
+    deps = [
+        "//xla/codegen",
+        "//xla/runtime:loaded_code",
+    ],
+)
+
+cc_binary(
+    name = "measure_accuracy",
+    srcs = ["measure_accuracy.cc"],
+    tags = ["manual"],
+    deps = [":testing"],
+)
