@@ -1,3 +1,4 @@
+load("//build_tools:python.bzl", "kiln_python_program")
 cc_binary(
     name = "runtime_benchmark",
     srcs = ["runtime_benchmark.cc"],
@@ -8,3 +9,6 @@ cc_binary(
         "//xla/stream_executor/host",
     ],
 )
+
+# build_tools/bazel run //benchmarks:compare -- benchmarks/workloads
+kiln_python_program(name = "compare")

@@ -26,6 +26,7 @@ cc_binary(
     linkopts = [
         "-Wl,--version-script=$(location exports.lds)",
         "-Wl,--build-id=fast",
+        "-Wl,--no-undefined",
     ],
     linkshared = True,
     visibility = ["//visibility:public"],

@@ -1,0 +1,32 @@
+"""clang-tidy as one cached action per source file: build_tools/bazel build --config=tidy //..."""
+
+load("@toolchain//:paths.bzl", "PREFIX")
+
+def _clang_tidy(target, context):
+    # Tests are left out: GoogleTest's headers and macros would nearly double the time.
+    if CcInfo not in target or getattr(context.rule.attr, "testonly", False):
+        return []
+    compilation = target[CcInfo].compilation_context
+    flags = ["-std=c++20", "-DNDEBUG", "-w"] + getattr(context.rule.attr, "copts", [])
+    flags += ["-iquote" + folder for folder in compilation.quote_includes.to_list()]
+    flags += ["-D" + define for define in compilation.defines.to_list() + compilation.local_defines.to_list()]
+    stamps = []
+    for source in getattr(context.rule.files, "srcs", []):
+        if not source.is_source or source.extension != "cc":
+            continue
+        stamp = context.actions.declare_file("%s.tidy/%s" % (target.label.name, source.basename))
+        context.actions.run_shell(
+            command = '"$@" && touch ' + stamp.path,
+            arguments = [PREFIX + "/bin/clang-tidy", "--quiet", "--config-file=.clang-tidy", source.path, "--"] + flags,
+            inputs = depset([source, context.file._config], transitive = [compilation.headers]),
+            outputs = [stamp],
+            mnemonic = "ClangTidy",
+            progress_message = "Linting " + source.short_path,
+        )
+        stamps.append(stamp)
+    return [OutputGroupInfo(tidy = depset(stamps))]
+
+clang_tidy = aspect(
+    implementation = _clang_tidy,
+    attrs = {"_config": attr.label(default = "//:.clang-tidy", allow_single_file = True)},
+)
