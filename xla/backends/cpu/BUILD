@@ -1,4 +1,4 @@
-load("//build_tools:rules.bzl", "kiln_library")
+load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
 
 kiln_library(
     name = "cpu",
@@ -17,4 +17,9 @@ kiln_library(
     ],
     # Nothing names the backend: it registers itself.
     alwayslink = True,
+)
+
+kiln_test(
+    name = "cpu_test",
+    deps = [":cpu"],
 )

@@ -1,0 +1,185 @@
+// The shape of the code that programs get. Its results are checked in //tests.
+#include <string>
+#include <string_view>
+
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "xla/backends/backend.h"
+#include "xla/hlo/text.h"
+
+namespace kiln {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr std::string_view kCombiners = R"(
+  add {
+    a = f32[] parameter(0)
+    b = f32[] parameter(1)
+    ROOT sum = f32[] add(a, b)
+  }
+  max {
+    a = f32[] parameter(0)
+    b = f32[] parameter(1)
+    ROOT larger = f32[] maximum(a, b)
+  })";
+
+Module Parse(std::string_view computations, std::string_view header) {
+  absl::StatusOr<Module> module =
+      ParseModule(absl::StrCat("HloModule test", header, kCombiners, computations));
+  CHECK_OK(module.status());
+  return *std::move(module);
+}
+
+std::string List(Listing listing, std::string_view computations, std::string_view header = "") {
+  Module module = Parse(computations, header);
+  return *(*GetBackend("cpu"))->List(module, Options(), listing);
+}
+
+proto::Program Compile(std::string_view computations, std::string_view header = "") {
+  Module module = Parse(computations, header);
+  return (*GetBackend("cpu"))->Compile(module, Options())->program;
+}
+
+int Count(std::string_view text, std::string_view word) {
+  return static_cast<int>(std::vector<std::string_view>(absl::StrSplit(text, word)).size()) - 1;
+}
+
+TEST(CpuBackendTest, ValuesThatShareWorkShareALoop) {
+  EXPECT_EQ(List(Listing::kKernels, R"(
+    ENTRY main {
+      x = f32[100] parameter(0)
+      e = f32[100] exponential(x)
+      n = f32[100] negate(e)
+      ROOT both = (f32[100], f32[100]) tuple(e, n)
+    })"),
+            R"(// kernel_0
+a0: f32[100]
+a1: f32[100]
+a2: f32[100]
+kernel {
+  map i0 < 100 {
+    %0 = a0[i0]
+    %1 = f32 exponential %0
+    a1[i0] = %1
+    %2 = f32 negate %1
+    a2[i0] = %2
+  }
+}
+
+)");
+}
+
+TEST(CpuBackendTest, AttentionNeverStoresItsScores) {
+  const proto::Program program = Compile(R"(
+    ENTRY main {
+      q = f32[4,1024,64] parameter(0)
+      k = f32[4,64,1024] parameter(1)
+      v = f32[4,1024,64] parameter(2)
+      zero = f32[] constant(0)
+      lowest = f32[] constant(-inf)
+      scores = f32[4,1024,1024] dot(q, k), lhs_batch_dims={0}, rhs_batch_dims={0},
+          lhs_contracting_dims={2}, rhs_contracting_dims={1}
+      peak = f32[4,1024] reduce(scores, lowest), dimensions={2}, to_apply=max
+      peaks = f32[4,1024,1024] broadcast(peak), dimensions={0,1}
+      shifted = f32[4,1024,1024] subtract(scores, peaks)
+      terms = f32[4,1024,1024] exponential(shifted)
+      total = f32[4,1024] reduce(terms, zero), dimensions={2}, to_apply=add
+      totals = f32[4,1024,1024] broadcast(total), dimensions={0,1}
+      weights = f32[4,1024,1024] divide(terms, totals)
+      ROOT mixed = f32[4,1024,64] dot(weights, v), lhs_batch_dims={0}, rhs_batch_dims={0},
+          lhs_contracting_dims={2}, rhs_contracting_dims={1}
+    })");
+  EXPECT_EQ(program.thunks_size(), 1);
+  EXPECT_EQ(program.arena_size(), 0);
+}
+
+TEST(CpuBackendTest, ProductTakesItsPrologueAndEpilogue) {
+  const proto::Program program = Compile(R"(
+    ENTRY main {
+      x = f32[256,512] parameter(0)
+      quantized = s8[512,2048] parameter(1)
+      bias = f32[2048] parameter(2)
+      w = f32[512,2048] convert(quantized)
+      product = f32[256,2048] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+      biases = f32[256,2048] broadcast(bias), dimensions={1}
+      sum = f32[256,2048] add(product, biases)
+      ROOT y = f32[256,2048] tanh(sum)
+    })");
+  EXPECT_EQ(program.thunks_size(), 1);
+  EXPECT_EQ(program.arena_size(), 0);
+}
+
+TEST(CpuBackendTest, EqualKernelsAreCompiledOnce) {
+  const proto::Program program = Compile(R"(
+    ENTRY main {
+      x = f32[5000] parameter(0)
+      y = f32[5000] parameter(1)
+      a = f32[5000] tanh(x)
+      b = f32[5000] tanh(y)
+      ROOT both = (f32[5000], f32[5000]) tuple(a, b)
+    })");
+  ASSERT_EQ(program.thunks_size(), 2);
+  EXPECT_EQ(program.thunks(0).kernel().symbol(), program.thunks(1).kernel().symbol());
+}
+
+// Ten thousand trips of `body`, over a counter and two arrays of `shape`.
+std::string LoopOver(std::string_view shape, std::string_view body) {
+  const std::string state = absl::StrCat("(s32[], ", shape, ", ", shape, ")");
+  const std::string unpack =
+      absl::StrCat("state = ", state, " parameter(0)\n i = s32[] get-tuple-element(state), index=0\n");
+  return absl::StrCat(
+      "condition {", unpack,
+      "limit = s32[] constant(10000)\n ROOT more = pred[] compare(i, limit), direction=LT }\n", "body {",
+      unpack, "a = ", shape, " get-tuple-element(state), index=1\n b = ", shape,
+      " get-tuple-element(state), index=2\n one = s32[] constant(1)\n j = s32[] add(i, one)\n", body,
+      "\n ROOT next = ", state, " tuple(j, next_a, next_b) }\n", "ENTRY main { a = ", shape,
+      " parameter(0)\n b = ", shape, " parameter(1)\n i = s32[] constant(0)\n", "first = ", state,
+      " tuple(i, a, b)\n ROOT last = ", state, " while(first), condition=condition, body=body }");
+}
+
+TEST(CpuBackendTest, SmallLoopIsOneFunction) {
+  const std::string thunks =
+      List(Listing::kThunks, LoopOver("f32[3]", "next_a = f32[3] add(a, b)\n next_b = f32[3] sine(a)"));
+  EXPECT_EQ(Count(thunks, "kernel_"), 1) << thunks;
+  EXPECT_THAT(thunks, Not(HasSubstr("while (")));
+}
+
+TEST(CpuBackendTest, ReadingACarryBeforeUpdatingItCopiesNothing) {
+  const std::string kernels = List(Listing::kKernels, LoopOver("f32[100000]", R"(
+      window = f32[8] dynamic-slice(a, j), dynamic_slice_sizes={8}
+      next_a = f32[100000] dynamic-update-slice(a, window, i)
+      old = f32[1] dynamic-slice(a, i), dynamic_slice_sizes={1}
+      next_b = f32[100000] dynamic-update-slice(b, old, i))"));
+  const std::string_view loop = std::string_view(kernels).substr(kernels.find("loop {"));
+  EXPECT_THAT(loop, Not(HasSubstr("copy")));
+}
+
+TEST(CpuBackendTest, RotatingCarriesAreSwapped) {
+  const std::string thunks = List(Listing::kThunks, LoopOver("f32[100000]", R"(
+      next_a = f32[100000] reshape(b)
+      mirrored = f32[100000] reverse(b), dimensions={0}
+      next_b = f32[100000] add(a, mirrored))"));
+  const std::string_view body = std::string_view(thunks).substr(thunks.find("body:"));
+  EXPECT_THAT(body, HasSubstr("swap"));
+  EXPECT_THAT(body, Not(HasSubstr("copy")));
+}
+
+TEST(CpuBackendTest, DonatedArgumentIsUpdatedInPlace) {
+  const proto::Program program = Compile(R"(
+    ENTRY main {
+      x = f32[100000] parameter(0)
+      ROOT y = f32[100000] negate(x)
+    })",
+                                         ", input_output_alias={ {}: (0, {}, may-alias) }\n");
+  EXPECT_EQ(program.aliases_size(), 1);
+  EXPECT_EQ(program.buffers_size(), 1);
+  EXPECT_EQ(program.thunks_size(), 1);
+}
+
+}  // namespace
+}  // namespace kiln
