@@ -33,8 +33,8 @@ constexpr MathFunction kRealFunctions[] = {
     {kExp, 1, Unary<expl>, 1.3},     {kExpm1, 1, Unary<expm1l>, 2},        {kLog, 1, Unary<logl>, 1},
     {kLog1p, 1, Unary<log1pl>, 1.1}, {kLogistic, 1, Unary<Logistic>, 2.6}, {kTanh, 1, Unary<tanhl>, 2.7},
     {kErf, 1, Unary<erfl>, 1.4},     {kSin, 1, Unary<sinl>, 0.9},          {kCos, 1, Unary<cosl>, 0.9},
-    {kTan, 1, Unary<tanl>, 1.1},     {kCbrt, 1, Unary<cbrtl>, 0.51},       {kRsqrt, 1, Unary<Rsqrt>, 1.5},
-    {kPower, 2, Binary<powl>, 1.1},  {kAtan2, 2, Binary<atan2l>, 0.9},     {kRemainder, 2, Binary<fmodl>, 0},
+    {kTan, 1, Unary<tanl>, 0.9},     {kCbrt, 1, Unary<cbrtl>, 0.51},       {kRsqrt, 1, Unary<Rsqrt>, 1.5},
+    {kPower, 2, Binary<powl>, 0.8},  {kAtan2, 2, Binary<atan2l>, 0.9},     {kRemainder, 2, Binary<fmodl>, 0},
 };
 
 Z ComplexExpm1(Z z, Z) {
@@ -52,14 +52,14 @@ constexpr MathFunction kComplexFunctions[] = {
     {kAbs, 1, [](Z z, Z) { return Z(std::abs(z)); }, 1.3},
     {kDivide, 2, [](Z a, Z b) { return a / b; }, 4},
     {kSqrt, 1, [](Z z, Z) { return std::sqrt(z); }, 2.5},
-    {kExp, 1, [](Z z, Z) { return std::exp(z); }, 5},
-    {kExpm1, 1, ComplexExpm1, 8},
+    {kExp, 1, [](Z z, Z) { return std::exp(z); }, 3},
+    {kExpm1, 1, ComplexExpm1, 4},
     {kLog, 1, [](Z z, Z) { return std::log(z); }, 1.5},
     {kLog1p, 1, ComplexLog1p, 2},
-    {kSin, 1, [](Z z, Z) { return std::sin(z); }, 7},
-    {kCos, 1, [](Z z, Z) { return std::cos(z); }, 7},
-    {kTan, 1, [](Z z, Z) { return std::tan(z); }, 8},
-    {kTanh, 1, [](Z z, Z) { return std::tanh(z); }, 8},
+    {kSin, 1, [](Z z, Z) { return std::sin(z); }, 4},
+    {kCos, 1, [](Z z, Z) { return std::cos(z); }, 4},
+    {kTan, 1, [](Z z, Z) { return std::tan(z); }, 7},
+    {kTanh, 1, [](Z z, Z) { return std::tanh(z); }, 7},
 };
 
 struct Limits {
