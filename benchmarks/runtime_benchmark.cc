@@ -6,13 +6,13 @@
 #include <time.h>
 
 #include <algorithm>
-#include <atomic>
 #include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/log/check.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "xla/base/thread_pool.h"
 #include "xla/runtime/executable.h"
@@ -26,6 +26,22 @@ struct ProductCase {
   int64_t batch, rows, columns, depth;
   std::string_view layout;    // Of the two operands: N is row-major and T is transposed.
   int64_t columns_in_a_call;  // The compiler cuts products into such tiles.
+
+  std::string Name() const {
+    return absl::StrFormat("product %s %d of %dx%dx%d by %d", layout, batch, rows, columns, depth,
+                           columns_in_a_call);
+  }
+
+  ProductNest Nest() const {
+    const bool lhs_transposed = layout[0] == 'T', rhs_transposed = layout[1] == 'T';
+    return {.batch_count = 1,
+            .row_count = 1,
+            .depth_count = 1,
+            .batch = {{batch, rows * depth, depth * columns, rows * columns}},
+            .row = {{rows, lhs_transposed ? 1 : depth, 0, columns}},
+            .depth = {{depth, lhs_transposed ? rows : 1, rhs_transposed ? 1 : columns, 0}},
+            .column = {columns_in_a_call, 0, rhs_transposed ? depth : 1, 1}};
+  }
 };
 
 constexpr ProductCase kProducts[] = {
@@ -37,7 +53,39 @@ constexpr ProductCase kProducts[] = {
     {1, 4, 2048, 1024, "NN", 64},    {1, 4, 2048, 1024, "NN", 256},    {1, 4, 2048, 1024, "NT", 64},
     {32, 128, 32, 128, "NN", 32},    {32, 128, 128, 32, "NT", 128},    {32, 128, 32, 128, "TN", 32},
     {1, 1536, 64, 16, "NN", 64},     {1, 1000, 100, 333, "NN", 100},   {256, 64, 8, 8, "NN", 8},
-    {1, 8, 16, 8, "NN", 16},
+    {2048, 8, 8, 8, "NN", 8},        {256, 8, 64, 8, "NN", 64},        {256, 3, 512, 3, "NN", 512},
+    {1, 8, 16, 8, "NN", 16},         {1, 8, 2816, 1024, "NN", 64},     {1, 768, 768, 2000, "TN", 64},
+    {1, 1536, 128, 2048, "NN", 64},
+};
+
+// A 3 x 3 filter over padded images, with channels innermost.
+struct ConvolutionCase {
+  int64_t images, side, channels, features;
+  bool is_filter_gradient;
+
+  std::string Name() const {
+    return absl::StrFormat("%s %dx%dx%dx%d to %d", is_filter_gradient ? "filter gradient" : "convolution",
+                           images, side, side, channels, features);
+  }
+
+  ProductNest Nest() const {
+    const int64_t line = (side + 2) * channels;
+    const std::vector<StridedLoop> taps = {{3, line, 3 * channels * features}, {3 * channels, 1, features}};
+    const std::vector<StridedLoop> pixels = {{images, (side + 2) * line, side * side * features},
+                                             {side, line, side * features},
+                                             {side, channels, features}};
+    ProductNest nest = {.column = {std::min<int64_t>(features, 64), 0, 1, 1}};
+    for (const StridedLoop& loop : is_filter_gradient ? pixels : taps) nest.depth[nest.depth_count++] = loop;
+    for (const StridedLoop& loop : is_filter_gradient ? taps : pixels) {
+      nest.row[nest.row_count++] = {loop.extent, loop.lhs_stride, 0, loop.rhs_stride};
+    }
+    return nest;
+  }
+};
+
+constexpr ConvolutionCase kConvolutions[] = {
+    {1, 56, 128, 256, false}, {16, 32, 32, 32, false}, {16, 32, 3, 32, false}, {1, 112, 3, 16, false},
+    {1, 56, 128, 256, true},  {16, 32, 32, 32, true},  {16, 32, 3, 32, true},
 };
 
 struct TypeCase {
@@ -81,28 +129,29 @@ DeviceMemory Operand(int64_t size) {
 
 char* At(const DeviceMemory& memory, int64_t offset) { return static_cast<char*>(memory.get()) + offset; }
 
-std::string TimeProduct(const Routines& routines, const TypeCase& type, const ProductCase& product) {
-  const auto [batch, rows, columns, depth, layout, columns_in_a_call] = product;
-  const bool lhs_transposed = layout[0] == 'T', rhs_transposed = layout[1] == 'T';
-  const ProductNest nest = {.types = type.types,
-                            .batch_count = 1,
-                            .row_count = 1,
-                            .depth_count = 1,
-                            .batch = {{batch, rows * depth, depth * columns, rows * columns}},
-                            .row = {{rows, lhs_transposed ? 1 : depth, 0, columns}},
-                            .depth = {{depth, lhs_transposed ? rows : 1, rhs_transposed ? 1 : columns, 0}},
-                            .column = {columns_in_a_call, 0, rhs_transposed ? depth : 1, 1}};
-  const DeviceMemory lhs = Operand(batch * rows * depth * type.element_size),
-                     rhs = Operand(batch * depth * columns * type.element_size),
-                     out = Operand(batch * rows * columns * type.sum_size);
+// Computes `columns` of them, by as many calls as that takes.
+std::string TimeProduct(const Routines& routines, const TypeCase& type, ProductNest nest, int64_t columns) {
+  nest.types = type.types;
+  std::vector<StridedLoop> loops = {{columns, 0, nest.column.rhs_stride, 1}};
+  loops.insert(loops.end(), nest.batch, nest.batch + nest.batch_count);
+  loops.insert(loops.end(), nest.row, nest.row + nest.row_count);
+  loops.insert(loops.end(), nest.depth, nest.depth + nest.depth_count);
+  int64_t flops = 2, lhs_size = 1, rhs_size = 1, out_size = 1;
+  for (const StridedLoop& loop : loops) {
+    flops *= loop.extent;
+    lhs_size += (loop.extent - 1) * loop.lhs_stride;
+    rhs_size += (loop.extent - 1) * loop.rhs_stride;
+    out_size += (loop.extent - 1) * loop.out_stride;
+  }
+  const DeviceMemory lhs = Operand(lhs_size * type.element_size), rhs = Operand(rhs_size * type.element_size),
+                     out = Operand(out_size * type.sum_size);
   const double seconds = SecondsPerCall([&] {
-    for (int64_t column = 0; column < columns; column += columns_in_a_call) {
+    for (int64_t column = 0; column < columns; column += nest.column.extent) {
       routines.product(&nest, lhs.get(), At(rhs, column * nest.column.rhs_stride * type.element_size),
                        At(out, column * type.sum_size));
     }
   });
-  return absl::StrFormat("%10.2f us %6.1f GFLOP/s", seconds * 1e6,
-                         2e-9 * batch * rows * columns * depth / seconds);
+  return absl::StrFormat("%10.2f us %6.1f GFLOP/s", seconds * 1e6, 1e-9 * flops / seconds);
 }
 
 std::string TimeTranspose(const Routines& routines, int64_t element_size, int64_t side) {
@@ -134,15 +183,14 @@ std::string TimeThunks(int count) {
                          1e6 * SecondsPerCall([&] { CHECK_OK(executable->Run({}, {}, context)); }));
 }
 
-// No task ends before all have begun, so this includes the hand-over to every worker and back.
+// What it costs to give every thread a few microseconds of work, beyond the time of that work.
 std::string TimeParallelFor() {
-  const double seconds = SecondsPerCall([] {
-    std::atomic<int> absent = ThreadCount();
-    ParallelFor(ThreadCount(), [&](int64_t) {
-      for (--absent; absent > 0;) continue;
-    });
-  });
-  return absl::StrFormat("%10.3f us", seconds * 1e6);
+  const auto work = [](int64_t) {
+    for (int i = 0; i < 10'000; ++i) asm volatile("");
+  };
+  const double alone = SecondsPerCall([&] { ParallelFor(1, work); });
+  const double together = SecondsPerCall([&] { ParallelFor(ThreadCount(), work); });
+  return absl::StrFormat("%10.3f us beyond %.3f", (together - alone) * 1e6, alone * 1e6);
 }
 
 void RunAll(std::string_view filter, const Routines& routines) {
@@ -151,9 +199,12 @@ void RunAll(std::string_view filter, const Routines& routines) {
   };
   for (const TypeCase& type : kTypes) {
     for (const ProductCase& product : kProducts) {
-      run(absl::StrFormat("product %s %s %d of %dx%dx%d by %d", type.name, product.layout, product.batch,
-                          product.rows, product.columns, product.depth, product.columns_in_a_call),
-          [&] { return TimeProduct(routines, type, product); });
+      run(absl::StrCat(type.name, " ", product.Name()),
+          [&] { return TimeProduct(routines, type, product.Nest(), product.columns); });
+    }
+    for (const ConvolutionCase& layer : kConvolutions) {
+      run(absl::StrCat(type.name, " ", layer.Name()),
+          [&] { return TimeProduct(routines, type, layer.Nest(), layer.features); });
     }
   }
   for (const int64_t element_size : {1, 2, 4, 8, 16}) {

@@ -140,11 +140,16 @@ class alignas(kCacheLine) Worker {
     pthread_setname_np(pthread_self(), "kiln worker");
     while (true) {
       Message message;
-      if (!SpinUntil(kWorkerPatience, [&] { return (message = mailbox_) != kSpinning; })) {
+      const auto has_mail = [&] { return (message = mailbox_) != kSpinning; };
+      if (!SpinUntil(kWorkerPatience, has_mail)) {
         if (mailbox_.compare_exchange_strong(message, kAsleep)) {
           work_offered.SleepWhile(mailbox_, kAsleep, channel());
         }
-      } else if (mailbox_.compare_exchange_strong(message, message | kAccepted)) {
+        continue;
+      }
+      // Fetches the share, for writing, while the offer is being accepted. That is harmless if it has gone.
+      asm("prefetchw (%0)" : : "r"(message));
+      if (mailbox_.compare_exchange_strong(message, message | kAccepted)) {
         Share& share = *reinterpret_cast<Share*>(message);
         SetFloatControl(share.float_control);
         share.Work();

@@ -38,7 +38,7 @@ class Packer {
   static constexpr int64_t kLanes = hn::MaxLanes(kWords);
   static constexpr int64_t kWordLength = sizeof(Word) / sizeof(Element);
   // How far ahead to fetch an operand whose stride is too long for the hardware to follow.
-  static constexpr int64_t kPrefetchSteps = 12;
+  static constexpr int64_t kPrefetchDepth = 12;
 
   // Makes words of the elements that load(source) reads at each depth of a step.
   static HWY_INLINE Words Interleave(const char* source, int64_t depth_stride, auto load) {
@@ -62,7 +62,7 @@ class Packer {
 
   static HWY_INLINE void PrefetchStep(const char* source, int64_t depth_stride, int64_t lines) {
     for (int i = 0; i < kWordLength; ++i) {
-      const char* const ahead = source + (kPrefetchSteps * kWordLength + i) * depth_stride;
+      const char* const ahead = source + (kPrefetchDepth + i) * depth_stride;
       for (int64_t offset = 0; offset < lines * sizeof(Element); offset += 64)
         __builtin_prefetch(ahead + offset);
     }
@@ -120,7 +120,6 @@ class Packer {
         const int64_t length = strip.length - depth;
         if (lines >= kLanes && length >= kSquareLength) {
           const auto load = [&](int i) {
-            __builtin_prefetch(source + (i + kLanes) * strip.line_stride, 0, 2);
             return hn::BitCast(kWords, hn::LoadU(kElements, At(source + i * strip.line_stride)));
           };
           Transpose(load, [&](int i, Words words) { Store(words, steps + i * step_stride, line); });

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 
 #include "absl/log/check.h"
@@ -16,13 +15,13 @@
 namespace kiln {
 namespace {
 
-// The depth of a block, in bytes of one line. Each block is summed on its own, so this is the same on every
-// machine and for every shape.
-constexpr int64_t kBlockDepthBytes = 2048;
+// Each block of depth is summed on its own, so its size is the same on every machine and for every shape.
+constexpr int64_t kMaxBlockSteps = 512;
 constexpr int kMaxSegments = 128;
-constexpr int64_t kBlockRows = 48;      // A multiple of every tile's height.
-constexpr int64_t kMaxBlockRows = 56;   // A few rows at the end join the block before them.
-constexpr int64_t kLhsPanelWords = 80;  // Packing may write a vector past the last row.
+constexpr int64_t kBlockRows = 48;        // A multiple of every tile's height.
+constexpr int64_t kMaxBlockRows = 56;     // A few rows at the end join the block before them.
+constexpr int64_t kLhsPanelWords = 80;    // Packing may write a vector past the last row.
+constexpr int64_t kPrefetchDistance = 8;  // In rows or steps.
 
 int64_t Level2CacheSize() {
   static const int64_t size = std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10);
@@ -37,6 +36,11 @@ int64_t EvenPiece(int64_t total, int64_t limit) {
   return total <= limit ? total : Pieces(total, Pieces(total, limit));
 }
 
+void FillSequence(int64_t* values, int64_t count, int64_t first, int64_t stride) {
+#pragma clang loop vectorize(disable)
+  for (int64_t i = 0; i < count; ++i) values[i] = first + i * stride;
+}
+
 class Multiplier {
  public:
   Multiplier(const ProductKernels& kernels, const ProductNest& nest)
@@ -49,13 +53,13 @@ class Multiplier {
     if (IsEmpty() || depth_.size() == 0) return;
     const StridedLoop& inner = depth_.innermost();
     steps_ = Pieces(inner.extent, word_length_) * Pieces(depth_.size(), inner.extent);
-    block_steps_ = EvenPiece(steps_, kBlockDepthBytes / kernels.word_size);
+    block_steps_ = EvenPiece(steps_, kMaxBlockSteps);
     ChoosePanels();
     const bool has_whole_words = inner.extent % word_length_ == 0;
-    packs_lhs_ = word_length_ > 1 ? !has_whole_words || inner.lhs_stride != kernels.element_size
-                                  : GainsFromPackingLhs();
+    packs_lhs_ = word_length_ > 1 && (!has_whole_words || inner.lhs_stride != kernels.element_size);
     streams_ = kernels.widths[0].streaming[0] != nullptr && has_whole_words &&
                column_stride_ == kernels.element_size;
+    DescribeOperands();
   }
 
   bool IsEmpty() const { return rows_.size() == 0 || columns_ == 0; }
@@ -64,10 +68,11 @@ class Multiplier {
   void Multiply(const char* lhs, const char* rhs, char* out, char* scratch) {
     if (steps_ == 0) return Clear(out);
     for (int64_t done = 0; done < steps_; done += steps_in_block_) {
-      TakeDepthBlock(steps_ - done);
+      if (steps_in_block_ != steps_) TakeDepthBlock(steps_ - done);  // A block that is all there is stays.
+      product_.accumulates = done > 0;
       for (int64_t column = 0; column < columns_; column += group_columns_) {
         MultiplyGroup(lhs, rhs + column * column_stride_, out + column * kernels_.word_size,
-                      std::min(group_columns_, columns_ - column), /*accumulates=*/done > 0, scratch);
+                      std::min(group_columns_, columns_ - column), scratch);
       }
     }
   }
@@ -81,27 +86,28 @@ class Multiplier {
   void ChoosePanels() {
     // If narrower panels let one tile take all rows, the right operand is read once and never packed.
     int64_t limit = kernels_.max_vectors;
-    if (limit > 1 && kernels_.widths[limit - 1].max_rows < rows_.size() &&
-        kernels_.widths[limit - 2].max_rows >= rows_.size()) {
+    if (kernels_.widths[limit - 1].max_rows < rows_.size() &&
+        rows_.size() <= kernels_.widths[limit - 2].max_rows) {
       --limit;
     }
     const int64_t vectors = Pieces(columns_, kernels_.lanes);
     panel_vectors_ = EvenPiece(vectors, limit);
-    group_panels_ =
-        vectors <= limit
-            ? 1
-            : EvenPiece(Pieces(vectors, panel_vectors_),
-                        std::max<int64_t>(
-                            Level2CacheSize() / 2 / (panel_size() - panel_vectors_ * vector_size()), 1));
+    const int64_t panels = Pieces(vectors, panel_vectors_);
+    group_panels_ = panels == 1 ? 1 : EvenPiece(panels, Pieces(Level2CacheSize() / 2, panel_size()));
     group_columns_ = group_panels_ * panel_vectors_ * kernels_.lanes;
   }
 
-  // With adjacent rows and a long depth stride, each tile would use a little of many cache lines, which
-  // may all compete for a few sets.
-  bool GainsFromPackingLhs() const {
-    return rows_.innermost().lhs_stride == kernels_.element_size &&
-           rows_.innermost().extent >= kernels_.lanes && std::abs(depth_.innermost().lhs_stride) >= 1024 &&
-           group_panels_ >= 2;
+  void DescribeOperands() {
+    const StridedLoop& inner = depth_.innermost();
+    product_.segments = packs_lhs_ ? packed_lhs_segments_ : segments_;
+    product_.lhs_rows = lhs_rows_;
+    product_.out_rows = out_rows_;
+    product_.lhs_step_stride = packs_lhs_ ? lhs_panel_stride() : inner.lhs_stride * word_length_;
+    product_.rhs_depth_stride = inner.rhs_stride;
+    // The hardware follows a contiguous row, but is late to start on the next tile's.
+    const bool rows_are_contiguous = product_.lhs_step_stride == kernels_.word_size;
+    product_.lhs_prefetch_offset =
+        kPrefetchDistance * (rows_are_contiguous ? rows_.innermost().lhs_stride : product_.lhs_step_stride);
   }
 
   void Clear(char* out) {
@@ -122,6 +128,7 @@ class Multiplier {
       steps_in_block_ += steps;
       depth_.Advance(length);
     }
+    product_.segments_end = product_.segments + segment_count_;
   }
 
   // Packs the block's depth of `lines`, whose data is at depth zero.
@@ -139,47 +146,34 @@ class Multiplier {
     const StridedLoop inner = rows_.innermost();
     for (int64_t row = 0; row < count;) {
       const int64_t run = std::min(rows_.left_in_innermost(), count - row);
-      const char* line = lhs + rows_.lhs();
-      int64_t line_stride = inner.lhs_stride;
       if (packs_lhs_) {
-        char* const packed = lhs_panel + row * kernels_.word_size;
-        Pack({line, run, line_stride, 0, depth_.innermost().lhs_stride}, &DepthSegment::lhs_offset, packed,
-             lhs_panel_stride());
-        line = packed;
-        line_stride = kernels_.word_size;
+        Pack({lhs + rows_.lhs(), run, inner.lhs_stride, 0, depth_.innermost().lhs_stride},
+             &DepthSegment::lhs_offset, lhs_panel + row * kernels_.word_size, lhs_panel_stride());
       }
-#pragma clang loop vectorize(disable)
-      for (int64_t end = row + run, out = rows_.out(); row < end;
-           ++row, line += line_stride, out += inner.out_stride) {
-        lhs_rows_[row] = line;
-        out_rows_[row] = out;
-      }
+      FillSequence(out_rows_ + row, run, rows_.out(), inner.out_stride);
+      FillSequence(lhs_rows_ + row, run, rows_.lhs(), inner.lhs_stride);
       rows_.Advance(run);
+      row += run;
     }
-    lhs_rows_[count] = lhs_rows_[count - 1];
+    if (packs_lhs_) FillSequence(lhs_rows_, count, 0, kernels_.word_size);
+    std::fill_n(lhs_rows_ + count, ProductKernels::kMaxRows, lhs_rows_[count - 1]);
     out_rows_[count] = out_rows_[count - 1];
+    product_.row_count = count;
   }
 
-  void MultiplyGroup(const char* lhs, const char* rhs, char* out, int64_t columns, bool accumulates,
-                     char* scratch) {
-    const DepthSegment* const segments = packs_lhs_ ? packed_lhs_segments_ : segments_;
-    PanelProduct product{
-        .segments = segments,
-        .segments_end = segments + segment_count_,
-        .lhs_rows = lhs_rows_,
-        .out_rows = out_rows_,
-        .lhs_step_stride = packs_lhs_ ? lhs_panel_stride() : depth_.innermost().lhs_stride * word_length_,
-        .rhs_depth_stride = depth_.innermost().rhs_stride,
-        .accumulates = accumulates};
+  void MultiplyGroup(const char* lhs, const char* rhs, char* out, int64_t columns, char* scratch) {
+    char* const lhs_panel = scratch + group_size();
     const int64_t panel_columns = panel_vectors_ * kernels_.lanes;
-    for (int64_t row = 0; row < rows_.size(); row += product.row_count) {
-      product.row_count = rows_.size() - row <= kMaxBlockRows ? rows_.size() - row : kBlockRows;
-      TakeRowBlock(product.row_count, lhs, scratch + group_size());
-      product.panel = scratch;
-      for (int64_t column = 0; column < columns; column += panel_columns, product.panel += panel_size()) {
-        product.rhs = rhs + column * column_stride_;
-        product.out = out + column * kernels_.word_size;
-        MultiplyPanel(product, std::min(panel_columns, columns - column), /*is_packed=*/row > 0);
+    product_.lhs = packs_lhs_ ? lhs_panel : lhs;
+    for (int64_t row = 0; row < rows_.size(); row += product_.row_count) {
+      if (packs_lhs_ || product_.row_count != rows_.size()) {
+        TakeRowBlock(rows_.size() - row <= kMaxBlockRows ? rows_.size() - row : kBlockRows, lhs, lhs_panel);
+      }
+      product_.panel = scratch;
+      for (int64_t column = 0; column < columns; column += panel_columns, product_.panel += panel_size()) {
+        product_.rhs = rhs + column * column_stride_;
+        product_.out = out + column * kernels_.word_size;
+        MultiplyPanel(product_, std::min(panel_columns, columns - column), /*is_packed=*/row > 0);
       }
     }
   }
@@ -222,10 +216,11 @@ class Multiplier {
   bool packs_lhs_ = false, streams_ = false;
 
   // The current blocks.
-  int64_t steps_in_block_;
+  PanelProduct product_ = {};
+  int64_t steps_in_block_ = 0;
   int segment_count_;
   DepthSegment segments_[kMaxSegments], packed_lhs_segments_[kMaxSegments];
-  const char* lhs_rows_[kMaxBlockRows + 1];
+  int64_t lhs_rows_[kMaxBlockRows + ProductKernels::kMaxRows];
   int64_t out_rows_[kMaxBlockRows + 1];
 };
 

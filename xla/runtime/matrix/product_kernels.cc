@@ -44,11 +44,13 @@ class Tile {
   static constexpr hn::ScalableTag<Word> kWords;
   static constexpr hn::ScalableTag<Sum> kSums;
   static constexpr int kLanes = hn::MaxLanes(kWords);
+  // A row a step, in turn. Only this tile has the address registers and the time to spare.
+  static constexpr bool kPrefetchesLhs = kRows == 6 && kVectors == 4 && !kStreams;
 
   HWY_INLINE void Compute(const PanelProduct& product, int64_t first_row) {
 #pragma unroll
     for (int row = 0; row < kRows; ++row) {
-      lhs_rows_[row] = product.lhs_rows[first_row + row];
+      lhs_rows_[row] = product.lhs + product.lhs_rows[first_row + row];
 #pragma unroll
       for (int i = 0; i < kVectors; ++i) {
         sums_[row][i] = hn::Zero(kSums);
@@ -57,6 +59,9 @@ class Tile {
     }
 
     const int64_t lhs_stride = product.lhs_step_stride, rhs_stride = product.rhs_depth_stride;
+    const char* const lhs_ahead = product.lhs + product.lhs_prefetch_offset;
+    const int64_t* const row_offsets = product.lhs_rows + first_row;
+    size_t turn = 0;
     const bool fills_panel = product.fills_panel;
     const auto last_columns = hn::FirstN(Packing::kOnePerWord, product.last_vector_columns);
     Word* panel = reinterpret_cast<Word*>(product.panel);
@@ -78,6 +83,9 @@ class Tile {
         } else {
 #pragma unroll
           for (int i = 0; i < kVectors; ++i) columns[i] = hn::Load(kWords, panel + i * kLanes);
+        }
+        if constexpr (kPrefetchesLhs) {
+          __builtin_prefetch(lhs_ahead + row_offsets[turn++ % ProductKernels::kMaxRows] + lhs_offset);
         }
         Step(lhs_offset, columns);
         lhs_offset += lhs_stride;
@@ -153,13 +161,16 @@ template <class Math>
 void AppendBias(char* panel, int64_t steps, int64_t vectors) {
   const hn::ScalableTag<typename Math::Word> words;
   const auto zeros = Math::LhsPart(hn::Zero(words), 0);
-  auto* const panel_vectors = reinterpret_cast<Vector<typename Math::Word>*>(panel);
-  for (int64_t i = 0; i < vectors; ++i) {
-    auto sum = hn::Zero(hn::ScalableTag<typename Math::Sum>());
-    for (int64_t step = 0; step < steps; ++step)
-      sum = Math::MultiplyAdd(zeros, panel_vectors[step * vectors + i], sum);
-    panel_vectors[steps * vectors + i] = hn::BitCast(words, sum);
+  auto* step_vectors = reinterpret_cast<Vector<typename Math::Word>*>(panel);
+  Vector<typename Math::Sum> sums[kMaxVectors];
+  for (auto& sum : sums) sum = hn::Zero(hn::ScalableTag<typename Math::Sum>());
+  for (int64_t step = 0; step < steps; ++step, step_vectors += vectors) {
+#pragma unroll
+    for (int i = 0; i < kMaxVectors; ++i) {
+      if (i < vectors) sums[i] = Math::MultiplyAdd(zeros, step_vectors[i], sums[i]);
+    }
   }
+  std::memcpy(static_cast<void*>(step_vectors), sums, vectors * sizeof sums[0]);
 }
 
 // Fills in the tiles of this size and all smaller ones.

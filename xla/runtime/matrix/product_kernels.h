@@ -30,11 +30,13 @@ struct Strip {
 // The work on one panel of the right operand, for one block of depth.
 struct PanelProduct {
   const DepthSegment *segments, *segments_end;
-  // Padded to an even count. The rows of the output are offsets from `out`.
-  const char* const* lhs_rows;
-  const int64_t* out_rows;
+  // Offsets from `lhs` and `out`. The last is repeated: once in `out_rows`, kMaxRows times in `lhs_rows`.
+  const int64_t *lhs_rows, *out_rows;
   int64_t row_count;
+
+  const char* lhs;
   int64_t lhs_step_stride;
+  int64_t lhs_prefetch_offset;  // From what a tile reads to what will be read soon.
 
   char* panel;      // Aligned, and a whole number of vectors wide.
   const char* rhs;  // The next three are for kernels that stream.

@@ -173,7 +173,7 @@ TEST_P(RoutinesTest, SeveralBlocks) {
   for (const int transposed : {0, 3}) {
     Check(Matrices(105, 20, 12, transposed, transposed));
     Check(Matrices(9, 17, 2100, transposed, transposed));
-    Check(Matrices(3, 300, 513, transposed, transposed));
+    Check(Matrices(3, 330, 512, transposed, transposed));
     Check(Matrices(261, 70, 4, transposed, transposed));
   }
 }
@@ -192,6 +192,16 @@ TEST_P(RoutinesTest, Convolution) {
     Check({.row = {{3, line, 0, 3 * channels * features}, {3 * channels, 1, 0, features}},
            .depth = {{4, 2 * line, 6 * features, 0}, {6, 2 * channels, features, 0}},
            .column = {features, 0, 1, 1}});
+  }
+}
+
+TEST_P(RoutinesTest, BatchesOfOneBlockAndOfSeveral) {
+  for (const int64_t rows : {7, 57}) {
+    for (const int64_t depth : {5, 8, 514}) {
+      Problem problem = Matrices(rows, 9, depth, false, false);
+      problem.batch = {{3, rows * depth, depth * 9, rows * 10}};
+      Check(problem);
+    }
   }
 }
 
