@@ -8,3 +8,12 @@ kiln_library(
         "//xla/hlo",
     ],
 )
+
+kiln_test(
+    name = "passes_test",
+    deps = [
+        ":passes",
+        "//xla/hlo:testing",
+        "//xla/testing",
+    ],
+)
