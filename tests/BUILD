@@ -1,5 +1,6 @@
 load("@toolchain//:paths.bzl", "PREFIX")
 load("//build_tools:python.bzl", "kiln_pytest")
+load("//build_tools:rules.bzl", "kiln_test")
 
 # What a user of jax.ffi would write, against the headers that jaxlib ships.
 cc_binary(
@@ -22,5 +23,13 @@ kiln_pytest(
         ":libffi_targets.so",
         "//examples:distilgpt2.py",
         "//examples:quickstart.py",
+    ],
+)
+
+kiln_test(
+    name = "random_programs_test",
+    deps = [
+        "//xla/client",
+        "//xla/testing",
     ],
 )
