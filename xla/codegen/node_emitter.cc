@@ -198,12 +198,31 @@ LaneAccess NodeEmitter::Locate(ArrayId array, const Index& position, const Node*
   return access;
 }
 
+llvm::Value* NodeEmitter::EmitUniformPart(const Node* guard) {
+  if (!(guard->variables & kLanes)) return Emit(guard);
+  if (!guard->Is(Opcode::kAnd)) return nullptr;
+  llvm::Value *const a = EmitUniformPart(guard->operands[0]), *const b = EmitUniformPart(guard->operands[1]);
+  return a && b ? builder_.CreateAnd(a, b) : (a ? a : b);
+}
+
 llvm::Value* NodeEmitter::ComputeLoad(const Node& node) {
-  if (!node.guard() || (node.index.variables() & kLanes)) {
-    return EmitLoad(builder_, target_, Locate(node.array(), node.index, node.guard()));
+  const Array& array = program_.arrays[node.array()];
+  if (!node.guard() || node.index.range().Within(0, array.size - 1)) {
+    llvm::Value* const value = EmitLoad(builder_, target_, Locate(node.array(), node.index, nullptr));
+    return Splat(builder_, value, node.variables & kLanes ? lanes_ : 1);
+  }
+  if (node.index.variables() & kLanes) {
+    LaneAccess access = Locate(node.array(), node.index, node.guard());
+    // Masked lanes are very slow to skip in a page that is not mapped. A vector that is left out as a whole
+    // is read from the start of the array, and then needs no mask.
+    llvm::Value* const whole = EmitUniformPart(node.guard());
+    if (whole && !access.offsets && access.stride > 0 && access.stride * (access.active - 1) < array.size) {
+      access.address = builder_.CreateSelect(whole, access.address, address_(node.array()));
+      if (!(node.guard()->variables & kLanes)) access.mask = nullptr;
+    }
+    return EmitLoad(builder_, target_, access);
   }
   // One element is cheaper to load from somewhere valid than to branch around.
-  const Array& array = program_.arrays[node.array()];
   llvm::Value* const position = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, EmitIndex(node.index),
                                                                builder_.getInt64(array.size - 1));
   llvm::Value* const address = builder_.CreatePtrAdd(

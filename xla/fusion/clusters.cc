@@ -61,7 +61,7 @@ struct Use {
   size_t path;             // Identifies the index map. Zero if it reads each element where it stores its own.
   double evaluations = 1;  // Per element of the value, not counting broadcasts.
   bool repeated = false;   // Under a broadcast, or otherwise much dearer than a pass of its own.
-  bool needs_memory = false;  // A tiled product reads it, through views at most.
+  bool needs_memory = false;  // The inner loop of a product reads it, through views at most.
 };
 
 struct Facts {
@@ -246,10 +246,12 @@ class Planner {
         case Opcode::kDot:
         case Opcode::kConvolution: {
           const double reads = ratio * static_cast<double>(Product(CombinedExtents(instruction)));
-          inner.needs_memory = IsTiledProduct(instruction);
+
           // The few rows of a skinny product share each element of the other operand in registers.
           const bool shared = opcode == Opcode::kDot && reads <= 8 && operand.shape().element_count() >= 4096;
-          inner.repeated |= opcode == Opcode::kDot && reads > 1 && !shared;
+          const bool reused = opcode == Opcode::kDot && reads > 1 && !shared;
+          inner.repeated |= reused;
+          inner.needs_memory = IsTiledProduct(instruction) || (reused && !IsUnrolledReduction(instruction));
           inner.evaluations *= opcode == Opcode::kDot ? 1 : reads;
           break;
         }

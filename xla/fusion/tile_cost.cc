@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdlib>
-#include <tuple>
+#include <utility>
 
 #include "xla/base/arithmetic.h"
 
@@ -15,6 +15,10 @@ namespace {
 // Round figures for today's cores. Only their ratios matter.
 constexpr double kL2BytesPerCycle = 48;
 constexpr double kSharedBytesPerCycle = 16;
+constexpr double kMemoryBytesPerCycle = 7;
+constexpr int64_t kSharedCacheArrayBytes = int64_t{16} << 20;  // A larger array comes from memory.
+constexpr double kProductOverlap = 0.5;  // The share of a product's traffic that its arithmetic hides.
+constexpr double kRaggedPenalty = 1.015;
 constexpr double kStreamStartBytes = 192;  // What it costs the prefetcher to find a new run of memory.
 constexpr double kTaskCycles = 100;
 constexpr double kStageCycles = 40;
@@ -25,6 +29,10 @@ constexpr double kExtraKernelCycles = 3000;  // One more kernel to run, and to c
 constexpr double kStragglerShare = 0.15;     // Of a task, by which threads finish apart.
 // Terms added one after another, beyond which rounding error grows enough to prefer partial sums.
 constexpr double kLongSum = 2048;
+
+double BytesPerCycle(double array_bytes) {
+  return array_bytes > kSharedCacheArrayBytes ? kMemoryBytesPerCycle : kSharedBytesPerCycle;
+}
 
 class CostModel {
  public:
@@ -54,11 +62,14 @@ class CostModel {
   double Cycles(DimensionSpan sizes) {
     double tasks = 1, task = kTaskCycles, finish = 0;
     Dimensions counts;
+    bool ragged = false;
     for (size_t axis = 0; axis < axes_.size(); ++axis) {
       counts.push_back(CeilDivide(axes_[axis].extent, sizes[axis]));
       tasks *= static_cast<double>(counts.back());
+      ragged |= axes_[axis].extent % sizes[axis] != 0;
     }
-    for (Footprint& footprint : footprints_) footprint.bytes = footprint.traffic = footprint.passes = 0;
+    for (Footprint& footprint : footprints_)
+      footprint.bytes = footprint.traffic = footprint.passes = footprint.scattered = 0;
 
     for (size_t number = 0; number < stages_.size(); ++number) {
       const Stage& stage = *stages_[number]->stage;
@@ -71,14 +82,15 @@ class CostModel {
       }
       task += kStageCycles + (stage.kind == Stage::Kind::kProduct ? ProductCycles(*stages_[number])
                                                                   : LoopCycles(*stages_[number]));
-      for (const Use& use : uses_[number]) Measure(*use.stream, footprints_[use.footprint]);
+      for (const Use& use : uses_[number]) Measure(stage, *use.stream, footprints_[use.footprint]);
       if (partials > 1) {
         const double results =
             static_cast<double>(stage.Iterations(stage.LoopsOfKind(Loop::Kind::kParallel)));
-        finish += kExtraKernelCycles + partials * results * 4 / kSharedBytesPerCycle;
+        finish += kExtraKernelCycles +
+                  partials * results * ByteWidth(stage.stores[0].value->type) / kSharedBytesPerCycle;
       }
     }
-    task += MemoryCycles(counts);
+    task = (task + MemoryCycles(counts)) * (ragged ? kRaggedPenalty : 1);
     if (tasks == 1) return kKernelCycles + task;
     return kKernelCycles + kForkCycles + finish +
            task * (std::ceil(tasks / machine_.threads) + kStragglerShare);
@@ -92,6 +104,7 @@ class CostModel {
     bool internal;
     bool written = false;
     double bytes = 0, traffic = 0, passes = 0;
+    double scattered = 0;  // Bytes of accesses in no order, which miss whenever the footprint does not fit.
   };
   struct Use {
     const StageProfile::Stream* stream;
@@ -137,7 +150,7 @@ class CostModel {
     return batch * vectors * (depth * (rows * rate * lanes * narrowness + packing) + 2 * rows) + 100 * batch;
   }
 
-  void Measure(const StageProfile::Stream& stream, Footprint& footprint) const {
+  void Measure(const Stage& stage, const StageProfile::Stream& stream, Footprint& footprint) const {
     const Array& array = program_.arrays[stream.array];
     double run = 1, runs = 1;
     for (const auto& [stride, loop] : stream.strides) {
@@ -151,27 +164,38 @@ class CostModel {
     for (VariableSet rest = stream.irregular; rest; rest &= rest - 1)
       runs *= extents_[std::countr_zero(rest)];
     const double width = ByteWidth(array.type);
-    runs = std::min(runs, std::ceil(static_cast<double>(array.size) / run));
+    if (stream.irregular) footprint.scattered += runs * std::max(run * width, 64.0);
+    // Rows at computed positions are as many as fit the array when whole, however narrowly they are cut.
+    const double row =
+        stream.irregular && !stream.strides.empty()
+            ? static_cast<double>(stream.strides[0].first * stage.loops[stream.strides[0].second].extent)
+            : run;
+    runs = std::min(runs, std::ceil(static_cast<double>(array.size) / std::max(row, run)));
+    const double exposed = stage.kind == Stage::Kind::kProduct && !stream.is_store ? 1 - kProductOverlap : 1;
     footprint.bytes = std::max(footprint.bytes, runs * run * width);
-    footprint.traffic = std::max(footprint.traffic, runs * (run * width + kStreamStartBytes));
-    ++footprint.passes;
+    footprint.traffic = std::max(footprint.traffic, exposed * runs * (run * width + kStreamStartBytes));
+    footprint.passes += exposed;
   }
 
   double MemoryCycles(DimensionSpan counts) const {
-    double internal = 0, total = 0;
+    const auto l1 = static_cast<double>(machine_.l1_bytes), l2 = static_cast<double>(machine_.l2_bytes);
+    double internal = 0, largest = 0, streamed = 0;
     for (const Footprint& footprint : footprints_) {
-      total += footprint.bytes;
-      internal += footprint.internal ? footprint.bytes : 0;
+      (footprint.internal ? internal : streamed) += footprint.bytes;
+      if (footprint.internal) largest = std::max(largest, footprint.bytes);
     }
-    const auto overflow = [](double bytes, int64_t capacity) {
-      return std::clamp(2 * bytes / static_cast<double>(capacity) - 1, 0.0, 1.0);
+    // Internal arrays reuse each other's memory, and a stream displaces only some of what is in use.
+    internal = largest + 0.4 * (internal - largest);
+    const auto overflow = [](double bytes, double capacity) {
+      return std::max(0.0, 1 - 0.7 * capacity / (bytes + 1));
     };
-    const double past_l1 = overflow(internal, machine_.l1_bytes),
-                 past_l2 = overflow(total, machine_.l2_bytes * 5 / 4);
+    const double past_l1 = overflow(internal, l1), past_l2 = overflow(internal + 0.6 * streamed, l2);
     double cycles = 0;
     for (const Footprint& footprint : footprints_) {
       // Once it is in the cache, later stages of the tile find it there, and so do later tiles that share it.
-      const double again = footprint.bytes * (past_l1 / kL2BytesPerCycle + past_l2 / kSharedBytesPerCycle);
+      const double again =
+          footprint.bytes * (past_l1 / kL2BytesPerCycle + past_l2 / BytesPerCycle(footprint.bytes));
+      cycles += footprint.scattered * overflow(footprint.bytes, l2) / kSharedBytesPerCycle;
       if (footprint.internal) {
         cycles += footprint.passes * again;
         continue;
@@ -182,7 +206,10 @@ class CostModel {
         sharers *= static_cast<double>(counts[axis]);
       }
       const double fetched = past_l2 + (1 - past_l2) * std::min(1.0, machine_.threads / sharers);
-      cycles += footprint.traffic * fetched / kSharedBytesPerCycle + (footprint.passes - 1) * again;
+      const double rate = BytesPerCycle(static_cast<double>(program_.arrays[footprint.array].bytes()));
+      // A line is fetched before it is written.
+      cycles += footprint.traffic * fetched * (footprint.written ? 1.5 : 1) / rate +
+                std::max(0.0, footprint.passes - 1) * again;
     }
     return cycles;
   }
@@ -234,7 +261,7 @@ Tiling ChooseTiling(const Program& program, const Machine& machine,
                     absl::Span<const StageProfile* const> stages, absl::Span<const TileAxis> axes,
                     absl::Span<const ArrayId> internal) {
   CostModel model(program, machine, stages, axes, internal);
-  Dimensions sizes, choices(axes.size(), 0);
+  Dimensions sizes;
   for (const TileAxis& axis : axes) sizes.push_back(axis.extent);
   Tiling best{sizes, model.Cycles(sizes)};
   if (best.cycles < kForkCycles) return best;
@@ -250,25 +277,28 @@ Tiling ChooseTiling(const Program& program, const Machine& machine,
     }
     candidates.push_back(CandidateSizes(axis.extent, granule));
   }
-  // Keep making the best cut. The way to the best tiling may lead through slightly worse ones.
-  for (;;) {
-    size_t cut_axis = axes.size();
-    int64_t cut_choice = 0;
-    double cut_cycles = 1.15 * best.cycles;
-    for (size_t axis = 0; axis < axes.size(); ++axis) {
-      const int64_t last = std::min<int64_t>(choices[axis] + 3, std::ssize(candidates[axis]) - 1);
-      for (int64_t choice = choices[axis] + 1; choice <= last; ++choice) {
-        sizes[axis] = candidates[axis][choice];
+  // Improves one axis at a time. The first to be cut takes all the parallelism, so each gets a turn at that.
+  const Tiling whole = best;
+  for (size_t first = 0; first < std::min<size_t>(axes.size(), 3); ++first) {
+    Tiling tiling = whole;
+    size_t axis = first == 0 ? 0 : axes.size() - first;
+    for (size_t settled = 0; settled < axes.size(); ++settled, axis = (axis + 1) % axes.size()) {
+      sizes = tiling.sizes;
+      double least = INFINITY;
+      for (const int64_t size : candidates[axis]) {
+        sizes[axis] = size;
         const double cycles = model.Cycles(sizes);
-        if (cycles < cut_cycles)
-          std::tie(cut_axis, cut_choice, cut_cycles) = std::tuple(axis, choice, cycles);
+        if (cycles < tiling.cycles) {
+          tiling = {sizes, cycles};
+          settled = 0;
+        }
+        // Past the best size, the cost only rises, but for the steps that uneven counts of tasks make.
+        if (cycles > 1.4 * (least = std::min(least, cycles))) break;
       }
-      sizes[axis] = candidates[axis][choices[axis]];
     }
-    if (cut_axis == axes.size()) return best;
-    sizes[cut_axis] = candidates[cut_axis][choices[cut_axis] = cut_choice];
-    if (cut_cycles < best.cycles) best = {sizes, cut_cycles};
+    if (tiling.cycles < best.cycles) best = std::move(tiling);
   }
+  return best;
 }
 
 }  // namespace kiln

@@ -21,6 +21,8 @@ constexpr int kMaxDistance = 4096;
 // Sharing a smaller array between two readers saves too little.
 constexpr int64_t kMinSharedBytes = 64 * 1024;
 
+constexpr double kMinGainCycles = 400;
+
 struct Group {
   struct Usage {
     int steps = 0;  // How many of the original steps mention the array.
@@ -162,7 +164,9 @@ class BlockFusion {
     size_t& rejected_size = rejected_[{first, second}];
     if (rejected_size == size || !order_.CanMerge(first, second)) return;
     Group merged = Merged(a, b);
-    if (merged.tiling.cycles > a.tiling.cycles + b.tiling.cycles) {
+    // Kernels that stay apart are more often equal, and then compiled once, so a merge must gain something.
+    const bool saves_an_array = merged.internal.size() > a.internal.size() + b.internal.size();
+    if (merged.tiling.cycles + (saves_an_array ? 0 : kMinGainCycles) > a.tiling.cycles + b.tiling.cycles) {
       rejected_size = size;
       return;
     }

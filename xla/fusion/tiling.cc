@@ -98,6 +98,43 @@ void ShrinkArrays(Program& program, Step& kernel, absl::flat_hash_map<ArrayId, s
   }
 }
 
+// Lets a map write a private array over one that it is the last to read, element for element, which keeps
+// the tile's footprint small.
+void OverwriteDeadInputs(Program& program, Step& kernel) {
+  absl::flat_hash_map<ArrayId, std::pair<size_t, size_t>> lifetimes;
+  for (size_t number = 0; number < kernel.stages.size(); ++number) {
+    for (const Access& access : AccessesOf(kernel.stages[number])) {
+      lifetimes.try_emplace(access.array, number, number).first->second.second = number;
+    }
+  }
+  for (size_t number = 0; number < kernel.stages.size(); ++number) {
+    const Stage& stage = kernel.stages[number];
+    if (stage.kind != Stage::Kind::kMap || stage.stores.size() != 1) continue;
+    const Store store = stage.stores[0];
+    const Array& output = program.arrays[store.array];
+    if (output.place != Array::Place::kPrivate || lifetimes[store.array].first != number ||
+        stage.Iterations() != output.size)
+      continue;
+    const std::vector<Access> accesses = AccessesOf(stage);
+    const auto input = std::ranges::find_if(accesses, [&](const Access& load) {
+      const Array& array = program.arrays[load.array];
+      const auto aligned = [&](const Access& other) {
+        return other.array != load.array || *other.position == store.position;
+      };
+      return load.array != store.array && array.place == Array::Place::kPrivate &&
+             array.type == output.type && array.size == output.size &&
+             lifetimes[load.array].second == number && std::ranges::all_of(accesses, aligned);
+    });
+    if (input == accesses.end()) continue;
+    const ArrayId reused = input->array;
+    const size_t last = lifetimes[reused].second = lifetimes[store.array].second;
+    for (size_t later = number; later <= last; ++later) {
+      Redirect(kernel.stages[later], program.graph,
+               [&](ArrayId& array, Index&) { array = array == store.array ? reused : array; });
+    }
+  }
+}
+
 }  // namespace
 
 bool OwnsDigit(const Index& position, int variable, int64_t stride, int64_t extent) {
@@ -156,6 +193,7 @@ std::vector<Stage> ApplyTiling(Program& program, Step& kernel, absl::Span<const 
     }
   }
   if (!digits.empty()) ShrinkArrays(program, kernel, digits);
+  OverwriteDeadInputs(program, kernel);
   return finishes;
 }
 

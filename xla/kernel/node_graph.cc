@@ -1,5 +1,6 @@
 #include "xla/kernel/node_graph.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <tuple>
@@ -17,19 +18,21 @@ auto Content(const Node& node) {
                   node.range.high, node.index, node.operands);
 }
 
+bool HoldsIndices(ElementType type) { return IsInteger(type) && BitWidth(type) >= 32; }
+
 // The index that an integer node is known to equal.
 std::optional<Index> AsIndex(const Node* node) {
-  if (!IsSigned(node->type) || BitWidth(node->type) < 32) return std::nullopt;
+  if (!HoldsIndices(node->type)) return std::nullopt;
   std::optional<Index> index;
   if (node->kind == Kind::kConstant) index = node->literal().GetInteger(0);
   if (node->kind == Kind::kIndexValue) index = node->index;
   // Beyond this the node may have wrapped, or a product of two could.
   constexpr int64_t kLimit = INT32_MAX;
-  return index && index->range().Within(-kLimit, kLimit) ? index : std::nullopt;
+  return index && index->range().Within(IsSigned(node->type) ? -kLimit : 0, kLimit) ? index : std::nullopt;
 }
 
 // What an integer operation on known indices equals, so that gathers by computed positions stay regular.
-std::optional<Index> FoldIndices(Opcode opcode, NodeSpan operands) {
+std::optional<Index> FoldIndices(NodeGraph& graph, Opcode opcode, NodeSpan operands) {
   const std::optional<Index> a = AsIndex(operands[0]), b = AsIndex(operands.back());
   if (!a || !b) return std::nullopt;
   switch (opcode) {
@@ -40,6 +43,14 @@ std::optional<Index> FoldIndices(Opcode opcode, NodeSpan operands) {
       if (a->is_constant()) return *b * a->constant();
       if (b->is_constant()) return *a * b->constant();
       return std::nullopt;
+    case Opcode::kDivide:
+    case Opcode::kRemainder:
+      if (a->range().low < 0 || !b->is_constant() || b->constant() <= 0) return std::nullopt;
+      return opcode == Opcode::kDivide ? graph.Quotient(*a, b->constant())
+                                       : graph.Remainder(*a, b->constant());
+    case Opcode::kShiftRightLogical:
+      if (a->range().low < 0 || !b->is_constant() || b->constant() < 0) return std::nullopt;
+      return graph.Quotient(*a, int64_t{1} << std::min<int64_t>(b->constant(), 32));
     case Opcode::kMaximum:
     case Opcode::kMinimum: {
       const Range difference = (*a - *b).range();
@@ -102,7 +113,7 @@ const Node* NodeGraph::Argument(int number, ElementType type) {
 }
 
 const Node* NodeGraph::IndexValue(const Index& index, ElementType type) {
-  if (!IsSigned(type) || BitWidth(type) < 32) {
+  if (!HoldsIndices(type)) {
     const bool narrow = index.range().Within(INT32_MIN, INT32_MAX);
     return Convert(IndexValue(index, narrow ? ElementType::kS32 : ElementType::kS64), type);
   }
@@ -145,8 +156,8 @@ const Node* NodeGraph::Elementwise(Opcode opcode, ElementType type, NodeSpan ope
       const std::optional<bool> truth = KnownTruth(operands[side]);
       if (truth) return operands[*truth == (opcode == Opcode::kAnd) ? 1 - side : side];
     }
-  } else if (IsSigned(type) && BitWidth(type) >= 32) {
-    if (const auto index = FoldIndices(opcode, operands)) return IndexValue(*index, type);
+  } else if (HoldsIndices(type)) {
+    if (const auto index = FoldIndices(*this, opcode, operands)) return IndexValue(*index, type);
   }
   node.operands.assign(operands.begin(), operands.end());
   return Intern(std::move(node));

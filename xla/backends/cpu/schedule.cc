@@ -1,10 +1,12 @@
 #include "xla/backends/cpu/schedule.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdlib>
 
+#include "absl/container/flat_hash_map.h"
 #include "xla/base/arithmetic.h"
 #include "xla/codegen/vectors.h"
 #include "xla/kernel/transforms.h"
@@ -18,6 +20,9 @@ constexpr double kAccess = 0.7;
 constexpr double kTransposedVector = 5;
 // A smaller stage gains less from a rearranged copy than the copy's own loop costs.
 constexpr int64_t kMinIterationsToRearrange = 2048;
+constexpr double kMaxUnrolledInstructions = 100;
+// Below this many vectors, a stage is not worth more code.
+constexpr int64_t kHotVectors = 1024;
 
 double NodeCycles(const Node& node) {
   switch (node.kind) {
@@ -57,12 +62,18 @@ class Vectorizer {
         is_invariant_(is_invariant),
         accesses_(AccessesOf(stage)),
         continuations_(FindContinuations(stage)) {
-    int lane_bytes = 1;
+    std::array<double, 9> cycles_by_width = {};
     ForEachNode(stage, [&](const Node* node) {
       nodes_.push_back(node);
-      if (node->variables) lane_bytes = std::max(lane_bytes, LaneBytes(*node));
+      if (node->variables)
+        cycles_by_width[LaneBytes(*node)] +=
+            NodeCycles(*node) + (node->kind == Node::Kind::kLoad ? kAccess : 0);
     });
-    for (const Store& store : stage.stores) lane_bytes = std::max(lane_bytes, LaneBytes(*store.value));
+    for (const Store& store : stage.stores) cycles_by_width[LaneBytes(*store.value)] += kAccess;
+    // A few wider values take two registers each, rather than leave half of every other one empty.
+    int lane_bytes = 8;
+    while (lane_bytes > 1 && cycles_by_width[lane_bytes] <= (lane_bytes == 8 ? cycles_by_width[4] : 0))
+      lane_bytes /= 2;
     max_lanes_ = target.vector_bytes / lane_bytes;
     ForEachNode(stage.combiner.results, [&](const Node* node) { combiner_cycles_ += NodeCycles(*node); });
   }
@@ -123,10 +134,11 @@ class Vectorizer {
     const bool regular = load->index.is_affine();
     // Overlapping windows, or the same few elements gathered over and over, would make the copy huge.
     if (regular && copied > load->index.range().high - load->index.range().low + 1) return direct;
-    if (regular && (*is_invariant_)(access.array)) return kAccess;
+    // Loops over large arrays tend to be short, and the copy takes memory.
+    const double trips = !regular || !(*is_invariant_)(access.array) ? 1 : (copied <= 65536 ? 200 : 5);
     const double copy =
         FindTransposedLoop(stage_, load, loop) >= 0 ? kTransposedVector : direct + 2 * kAccess;
-    return kAccess + copy * static_cast<double>(copied) / static_cast<double>(stage_.Iterations());
+    return kAccess + copy * static_cast<double>(copied) / static_cast<double>(stage_.Iterations()) / trips;
   }
 
   const Stage& stage_;
@@ -159,24 +171,34 @@ int EvenFactor(int64_t count, int limit) {
 }
 
 // Independent accumulators hide the combiner's latency, and those of neighbouring results share loads.
-void ChooseUnrolling(const Stage& stage, const Target& target, Schedule& schedule) {
-  double body = 1;
-  ForEachNode(stage, [&](const Node* node) {
-    body += node->kind == Node::Kind::kLoad ? 1 : NodeCycles(*node) / kInstruction;
-  });
-  ForEachNode(stage.combiner.results, [&](const Node* node) { body += NodeCycles(*node) / kInstruction; });
-  // Every copy takes time to compile, which a short stage never earns back.
-  const int64_t vectors = stage.Iterations() / schedule.lanes;
-  const int by_registers = target.vector_registers * 3 / 4 / static_cast<int>(stage.stores.size());
-  const int budget = std::clamp<int>(std::min<double>(120 / body, static_cast<double>(vectors) / 16), 1,
-                                     std::max(by_registers, 1));
+void ChooseUnrolling(const Stage& stage, int64_t vectors, const Target& target, Schedule& schedule) {
+  // Every copy takes time to compile, which a short stage never earns back. Copies share what they can.
+  const auto code_size = [&] {
+    double size = 0;
+    const auto count = [&](double instructions, VariableSet variables) {
+      for (int i = 0; i < stage.loop_count(); ++i)
+        instructions *= variables & Only(i) ? schedule.unroll[i] : 1;
+      size += instructions;
+    };
+    ForEachNode(stage, [&](const Node* node) {
+      count(node->kind == Node::Kind::kLoad ? 1 : NodeCycles(*node) / kInstruction, node->variables);
+    });
+    ForEachNode(stage.combiner.results,
+                [&](const Node* node) { count(NodeCycles(*node) / kInstruction, ~VariableSet{0}); });
+    return size;
+  };
+  const int64_t by_registers = target.vector_registers * 3 / 4 / std::ssize(stage.stores);
+  const int budget = static_cast<int>(std::max<int64_t>(1, std::min(by_registers, vectors / 16)));
   const auto steps = [&](int loop) {
     return stage.loops[loop].extent / (loop == schedule.vector_loop ? schedule.lanes : 1);
   };
   int copies = 1;
   const auto unroll = [&](int loop, int limit) {
-    schedule.unroll[loop] =
-        std::max(1, EvenFactor(steps(loop), std::max(1, std::min(limit, budget / copies))));
+    for (limit = std::min(limit, budget / copies); limit > 1; limit = schedule.unroll[loop] - 1) {
+      schedule.unroll[loop] = std::max(1, EvenFactor(steps(loop), limit));
+      if (code_size() <= kMaxUnrolledInstructions) break;
+    }
+    if (limit <= 1) schedule.unroll[loop] = 1;
     copies *= schedule.unroll[loop];
   };
 
@@ -201,6 +223,51 @@ void ChooseUnrolling(const Stage& stage, const Target& target, Schedule& schedul
   if (stage.kind == Stage::Kind::kReduce && copies < 4 && steps(chain) >= 8) unroll(chain, 4 / copies);
 }
 
+// A long chain of dependent instructions leaves most units idle, and is longer than the processor looks
+// ahead. Vectors that take several registers interleave that many chains.
+void WidenVectors(const Stage& stage, const Target& target, Schedule& schedule) {
+  absl::flat_hash_map<const Node*, double> depths;
+  double longest = 0;
+  bool gathers = false;
+  ForEachNode(stage, [&](const Node* node) {
+    if (!(node->variables & Only(schedule.vector_loop))) return;
+    double depth = 0;
+    for (const Node* operand : node->operands) depth = std::max(depth, depths[operand]);
+    longest = std::max(longest, depths[node] = depth + NodeCycles(*node) / kInstruction);
+    gathers |= node->kind == Node::Kind::kLoad && node->index.Stride(schedule.vector_loop) != 1;
+  });
+
+  const int factor = gathers || longest < 30 ? 1 : (longest < 120 || target.vector_registers < 32 ? 2 : 4);
+  const int64_t extent = stage.loops[schedule.vector_loop].extent;
+  for (int widened = 1; widened < factor; widened *= 2) {
+    if (extent % (2 * schedule.lanes) == 0 || extent >= 16 * schedule.lanes) schedule.lanes *= 2;
+  }
+}
+
+// Finds the longest stretch of whole vectors within which every test of the vector loop's index has one
+// answer.
+void FindInterior(const Stage& stage, Schedule& schedule) {
+  const Loop& loop = stage.loops[schedule.vector_loop];
+  std::vector<int64_t> edges = {0, loop.extent};
+  int size = 0;
+  ForEachNode(stage, [&](const Node* node) {
+    ++size;
+    const Index& index = node->index;
+    if (node->kind != Node::Kind::kInRange || index.terms().size() != 1 ||
+        index.Stride(schedule.vector_loop) != 1)
+      return;
+    for (const int64_t edge : {-index.constant(), node->number - index.constant()})
+      edges.push_back(std::clamp<int64_t>(edge, 0, loop.extent));
+  });
+  if (edges.size() == 2 || size > kMaxUnrolledInstructions || loop.ragged_axis >= 0) return;
+  std::ranges::sort(edges);
+  for (size_t i = 1; i < edges.size(); ++i) {
+    const int64_t start = RoundUp(edges[i - 1], schedule.lanes), end = edges[i] - edges[i] % schedule.lanes;
+    if (4 * (end - start) >= 3 * loop.extent)
+      std::tie(schedule.interior_start, schedule.interior_end) = std::pair(start, end);
+  }
+}
+
 }  // namespace
 
 Vectorization ChooseVectorization(const Stage& stage, const Target& target) {
@@ -220,12 +287,18 @@ int FindTransposedLoop(const Stage& stage, const Node* load, int vector_loop) {
   return -1;
 }
 
-Schedule ChooseSchedule(Stage& stage, NodeGraph& graph, const Target& target) {
+Schedule ChooseSchedule(Stage& stage, int64_t tiles, NodeGraph& graph, const Target& target) {
   OrderLoops(stage, graph);
   CollapseLoops(stage, graph);
   const StageRate rate = ChooseVectorization(stage, target).rate;
   Schedule schedule{rate.vector_loop, rate.lanes, std::vector<int>(stage.loops.size(), 1)};
-  if (!stage.combiner.results.empty()) ChooseUnrolling(stage, target, schedule);
+  const int64_t vectors = tiles * stage.Iterations() / rate.lanes;
+  if (!stage.combiner.results.empty()) {
+    ChooseUnrolling(stage, vectors, target, schedule);
+  } else if (rate.vector_loop >= 0 && vectors >= kHotVectors) {
+    WidenVectors(stage, target, schedule);
+    FindInterior(stage, schedule);
+  }
   return schedule;
 }
 

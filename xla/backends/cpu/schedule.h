@@ -32,9 +32,13 @@ struct Schedule {
   int lanes = 1;
   // Per loop: how many iterations, or vectors of them, are interleaved in one body.
   std::vector<int> unroll;
+  // Iterations of the vector loop, if any, that get code of their own since no test on its index changes
+  // there.
+  int64_t interior_start = 0, interior_end = 0;
 };
 
-// Also collapses the stage's loops and puts them in the order in which they nest.
-Schedule ChooseSchedule(Stage& stage, NodeGraph& graph, const Target& target);
+// Also collapses the stage's loops and puts them in the order in which they nest. The stage is one of
+// `tiles`.
+Schedule ChooseSchedule(Stage& stage, int64_t tiles, NodeGraph& graph, const Target& target);
 
 }  // namespace kiln::cpu

@@ -28,7 +28,7 @@ class StageEmitter {
         builder_(flow_.builder()),
         graph_(context.program->graph),
         stage_(std::move(stage)),
-        schedule_(ChooseSchedule(stage_, graph_, *context.target)),
+        schedule_(ChooseSchedule(stage_, Product(context.tile_counts), graph_, *context.target)),
         nodes_(context.NewNodeEmitter(schedule_.lanes)),
         count_(stage_.stores.size()) {
     const std::vector<Access> accesses = AccessesOf(stage_);
@@ -80,12 +80,31 @@ class StageEmitter {
     });
   }
 
+  // Whole steps from `start`, then what remains before `end`.
+  void EmitRange(int loop, const Copies& outer, int64_t start, int64_t end, int64_t step) {
+    const int64_t length = (end - start) / step * step;
+    if (length == step) EmitBlock(loop, outer, start, step);
+    if (length > step) {
+      flow_.Loop(builder_.getInt64(length), step, accumulators_, [&](llvm::Value* counter) {
+        nodes_.With(loop, counter,
+                    [&] { EmitBlock(loop, outer, graph_.Variable(loop, length - step + 1) + start, step); });
+      });
+    }
+    if (start + length < end) EmitBlock(loop, outer, start + length, end - start - length);
+  }
+
   void EmitLoop(int number, const Copies& outer) {
     const Loop& loop = stage_.loops[number];
     const int64_t step =
         int64_t{schedule_.unroll[number]} * (number == schedule_.vector_loop ? schedule_.lanes : 1);
     const bool ragged = loop.ragged_axis >= 0;
     const int64_t whole = loop.extent, last = ragged ? loop.last_extent : whole;
+
+    if (number == schedule_.vector_loop && schedule_.interior_end > 0) {
+      EmitRange(number, outer, 0, schedule_.interior_start, step);
+      EmitRange(number, outer, schedule_.interior_start, schedule_.interior_end, step);
+      return EmitRange(number, outer, schedule_.interior_end, whole, step);
+    }
 
     // Where computing an element twice does no harm, the last vector overlaps the one before it.
     if ((whole % step || last % step) && last >= step && stage_.kind == Stage::Kind::kMap && !in_place_) {
@@ -96,17 +115,14 @@ class StageEmitter {
       });
     }
 
+    if (!ragged) return EmitRange(number, outer, 0, whole, step);
+
     const int64_t whole_end = whole - whole % step, last_end = last - last % step;
     const auto emit_steps = [&] {
       flow_.Loop(context_.ByTile(loop, whole_end, last_end), step, accumulators_,
                  [&](llvm::Value* counter) { EmitBlockAt(number, outer, counter, whole_end - step, step); });
     };
-    if (!ragged) {
-      if (whole_end == step) EmitBlock(number, outer, 0, step);
-      if (whole_end > step) emit_steps();
-      if (whole > whole_end) EmitBlock(number, outer, whole_end, whole - whole_end);
-      return;
-    }
+
     llvm::Value* const is_last = context_.IsLastTile(loop.ragged_axis);
     if (last_end > 0) emit_steps();
     if (last_end == 0 && whole_end > 0) flow_.If(builder_.CreateNot(is_last), accumulators_, emit_steps);
