@@ -34,31 +34,10 @@ Value Merge(Builder& builder, Value operand, const Shape& result) {
   return merged;
 }
 
-// A complex number is stored as an array of its two parts.
 Value Bitcast(Builder& builder, Value operand, const Shape& result) {
-  if (IsComplex(operand.type())) {
-    const Dimensions column = Joined(operand.dimensions(), {1});
-    const Values parts = {builder.Reshape(builder.Unary(kReal, operand), column),
-                          builder.Reshape(builder.Unary(kImag, operand), column)};
-    return Bitcast(builder, builder.Concatenate(parts, operand.shape().rank()), result);
-  }
-  if (IsComplex(result.type)) {
-    const Value parts =
-        Bitcast(builder, operand, {ComponentType(result.type), Joined(result.dimensions, {2})});
-    auto part = [&](int64_t i) {
-      return builder.Reshape(builder.SliceAlong(parts, result.rank(), i, i + 1), result.dimensions);
-    };
-    return builder.Binary(kComplex, part(0), part(1));
-  }
-  const int from = BitWidth(operand.type()), to = BitWidth(result.type);
-  Value bits = builder.BitcastConvert(operand, BitsOf(operand.type()));
-  if (from > to)
-    bits = Split(builder, bits, {BitsOf(result.type), Joined(operand.dimensions(), {from / to})});
-  if (from < to) {
-    bits = Merge(builder, builder.Reshape(bits, Joined(result.dimensions, {to / from})),
-                 result.WithType(BitsOf(result.type)));
-  }
-  return builder.BitcastConvert(builder.Reshape(bits, result.dimensions), result.type);
+  const Value bits = builder.BitcastConvert(operand, BitsOf(operand.type()));
+  const auto resize = BitWidth(operand.type()) > BitWidth(result.type) ? Split : Merge;
+  return builder.BitcastConvert(resize(builder, bits, result.WithType(BitsOf(result.type))), result.type);
 }
 
 }  // namespace
@@ -69,9 +48,8 @@ absl::StatusOr<bool> ExpandBitcasts(Module& module) {
       Rewrite(module, [&](Builder& builder, Instruction& instruction) -> std::optional<Values> {
         if (instruction.opcode != kBitcastConvert) return std::nullopt;
         const ElementType from = instruction.operands[0].type(), to = instruction.shape().type;
-        if (from == to || (BitWidth(from) == BitWidth(to) && IsComplex(from) == IsComplex(to)))
-          return std::nullopt;
-        if (from == ElementType::kPred || to == ElementType::kPred) {
+        if (BitWidth(from) == BitWidth(to)) return std::nullopt;
+        if (from == ElementType::kPred || to == ElementType::kPred || IsComplex(from)) {
           status = Unimplemented(Describe(instruction), ": cannot bitcast ", from, " to ", to);
           return std::nullopt;
         }

@@ -6,6 +6,7 @@
 
 #include "xla/base/arithmetic.h"
 #include "xla/hlo/rewrite.h"
+#include "xla/passes/queries.h"
 
 namespace kiln {
 namespace {
@@ -39,15 +40,6 @@ std::shared_ptr<Computation> Chooser(const Computation& select, ElementType type
   region->results = {builder.Select(keep_first, first, second),
                      builder.Select(keep_first, first_position, second_position)};
   return region;
-}
-
-// The operation of a region that is (a, b) -> operation(a, b).
-std::optional<Opcode> CombinerOf(const Computation& region) {
-  const Value root = region.results[0];
-  const bool direct =
-      root->operands == Values{region.parameters[0]->result(), region.parameters[1]->result()};
-  return direct && IsElementwise(root->opcode) && root->opcode != kCompare ? std::optional(root->opcode)
-                                                                           : std::nullopt;
 }
 
 // Gives each element of the operand the value of one window: the last that starts at or before it, less
@@ -93,7 +85,7 @@ Value Expand(Builder& builder, const Instruction& instruction) {
     overlaps.push_back(CeilDivide((dimension.size - 1) * dimension.window_dilation + 1, dimension.stride));
     dilated |= dimension.base_dilation > 1;
   }
-  const std::optional<Opcode> combiner = CombinerOf(*instruction.regions[1]);
+  const std::optional<Opcode> combiner = BinaryOpcodeOf(*instruction.regions[1]);
   if (!combiner || dilated || Product(overlaps) > kMaxOverlap) {
     const Indexing indexing{.collapsed_dimensions = {0},
                             .start_dimensions = {0},

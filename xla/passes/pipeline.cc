@@ -40,8 +40,7 @@ std::vector<Pass> Pipeline() {
 
       // Expansions of what backends do not implement. They come early, so that their output is simplified.
       Optimization("recognize-scans", RecognizeScans),
-      Optimization("inline-lapack",
-                   InlineLapack),  // Before the next two: it reads layouts, and makes solves.
+      Optimization("inline-lapack", InlineLapack),  // Reads layouts, and makes triangular solves.
       Lowering("expand-custom-call-layouts", ExpandCustomCallLayouts),
       Lowering("expand-triangular", ExpandTriangular),
       Lowering("expand-select-and-scatter", ExpandSelectAndScatter),

@@ -1,6 +1,8 @@
 #include "xla/runtime/ffi/custom_call_thunk.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <utility>
@@ -160,6 +162,17 @@ class SinkThunk final : public Thunk {
   absl::Status Execute(void* const*, RunState&) const override { return absl::OkStatus(); }
 };
 
+// Seeds StableHLO's stateful `rng`: a key that no earlier call in the process had, and a zero counter.
+class SeedThunk final : public Thunk {
+ public:
+  absl::Status Execute(void* const* buffers, RunState&) const override {
+    static std::atomic<uint64_t> calls = 0;
+    const uint64_t state[] = {calls.fetch_add(1, std::memory_order_relaxed), 0};
+    std::memcpy(buffers[0], state, sizeof(state));
+    return absl::OkStatus();
+  }
+};
+
 absl::StatusOr<int64_t> CallbackIndex(const ForeignDictionary& attributes) {
   const auto index = std::ranges::find(attributes, "index", &ForeignAttribute::name);
   const Literal* const value = index == attributes.end() ? nullptr : std::get_if<Literal>(&index->value);
@@ -181,6 +194,10 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeCustomCallThunk(const proto::Thunk& t
   KILN_ASSIGN_OR_RETURN(Signature signature, SignatureOf(thunk));
   KILN_ASSIGN_OR_RETURN(ForeignDictionary attributes, FromProto(call.attributes()));
   if (call.target() == "dce_sink") return std::make_unique<SinkThunk>();
+  if (call.target() == "kiln_random_seed" && signature.operand_count == 0 &&
+      signature.shapes == std::vector<Shape>{{ElementType::kU64, {2}}}) {
+    return std::make_unique<SeedThunk>();
+  }
   if (IsHostCallback(call.target())) {
     KILN_ASSIGN_OR_RETURN(const int64_t index, CallbackIndex(attributes));
     return std::make_unique<HostCallbackThunk>(index, call.target() == kInPlaceCallback,
