@@ -61,6 +61,10 @@ def kiln_python_program(name, main = None, data = [], **attributes):
     """A Python program, NAME.py by default, that runs on the toolchain's Python with Kiln installed."""
     _python_program(name = name, mains = [main or name + ".py"], data = data + [_SITE], **attributes)
 
+def kiln_python_test(name, **attributes):
+    """The program NAME.py as a test, which passes if it exits with 0."""
+    _python_test(name = name, mains = [name + ".py"], data = [_SITE], **attributes)
+
 def kiln_pytest(name, srcs, data = [], **attributes):
     """Runs pytest on `srcs` with Kiln installed. `data` holds conftest.py and whatever they import."""
     _python_test(
