@@ -35,10 +35,10 @@ AxisTransform<T>::AxisTransform(LineKind kind, int64_t outer, int64_t inner)
     : kind_(kind), outer_(outer), inner_(inner), plan_(ChoosePlan<T>(kind, outer * inner, inner)) {}
 
 template <typename T>
-bool AxisTransform<T>::Run(const T* in, T* out, int64_t outer, T scale, bool threaded) const {
+bool AxisTransform<T>::Run(const T* in, T* out, int64_t outer, T scale, bool is_cold, bool threaded) const {
   const int64_t lines = outer * inner_;
   if (const auto* plan = std::get_if<LinePlan<T>>(&plan_)) {
-    return RunSweep<T>({*plan, in, inner_, out, inner_, scale}, lines, threaded);
+    return RunSweep<T>({*plan, in, inner_, out, inner_, scale, is_cold}, lines, threaded);
   }
   const bool within_lines = threaded && IsTooFewToShare(lines) && (lines == 1 || kind_.length >= 16384);
   return TryEachRange(lines, kind_.length * 4 * sizeof(T), threaded && !within_lines,

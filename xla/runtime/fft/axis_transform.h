@@ -16,7 +16,7 @@ class AxisTransform {
 
   // Transforms the first `outer` matrices, scaled as a LinePlan is and then by `scale`. A complex transform
   // may be in place. False if memory ran out.
-  [[nodiscard]] bool Run(const T* in, T* out, int64_t outer, T scale, bool threaded) const;
+  [[nodiscard]] bool Run(const T* in, T* out, int64_t outer, T scale, bool is_cold, bool threaded) const;
 
   int64_t outer() const { return outer_; }
   // The numbers in one matrix.

@@ -1,6 +1,7 @@
 #include "xla/runtime/fft/butterflies.h"
 
 #include "absl/types/span.h"
+#include "xla/base/arithmetic.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "xla/runtime/fft/butterflies.cc"
@@ -11,6 +12,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace kiln::fft::HWY_NAMESPACE {
 namespace {
+
+// Each butterfly prefetches in proportion to its share of the whole transform.
+struct Pacing {
+  Prefetcher& prefetcher;
+  int pass_count;
+};
 
 // Stands for an odd radix that is known only at run time.
 constexpr int kAnyOdd = 0;
@@ -83,14 +90,16 @@ HWY_INLINE void Butterfly(Slot<T>* x, const std::complex<T>* roots) {
 }
 
 template <int kRadix, bool kHasTwiddles, typename T>
-HWY_NOINLINE void RunPassAs(const Pass<T>& pass, Slot<T>* HWY_RESTRICT slots, int64_t count) {
+HWY_NOINLINE void RunPassAs(const Pass<T>& pass, Slot<T>* HWY_RESTRICT slots, int64_t count, Pacing pacing) {
   constexpr int kUnroll = kRadix == kAnyOdd ? 1 : kRadix;
   const int radix = kRadix == kAnyOdd ? pass.radix : kRadix;
   const int64_t stride = pass.stride;
   const std::complex<T>*const roots = pass.roots.data(), *const all_twiddles = pass.twiddles.data();
+  const int pairs = CeilDivide(radix, pacing.pass_count);
   for (const Slot<T>* end = slots + count; slots < end; slots += (radix - 1) * stride) {
     const std::complex<T>* twiddles = all_twiddles;
     for (int64_t j = 0; j < stride; ++j, ++slots) {
+      pacing.prefetcher.Prefetch(pairs);
       Slot<T> x[kRadix == kAnyOdd ? kMaxRadix : kRadix];
 #pragma unroll kUnroll
       for (int i = 0; i < radix; ++i) x[i] = slots[i * stride];
@@ -108,31 +117,32 @@ HWY_NOINLINE void RunPassAs(const Pass<T>& pass, Slot<T>* HWY_RESTRICT slots, in
 }
 
 template <int kRadix = kAnyOdd, int... kOthers, typename T>
-void RunPass(const Pass<T>& pass, Slot<T>* slots, int64_t count) {
+void RunPass(const Pass<T>& pass, Slot<T>* slots, int64_t count, Pacing pacing) {
   if constexpr (kRadix != kAnyOdd) {
-    if (pass.radix != kRadix) return RunPass<kOthers...>(pass, slots, count);
+    if (pass.radix != kRadix) return RunPass<kOthers...>(pass, slots, count, pacing);
   }
-  if (pass.twiddles.empty()) return RunPassAs<kRadix, false>(pass, slots, count);
-  RunPassAs<kRadix, true>(pass, slots, count);
+  if (pass.twiddles.empty()) return RunPassAs<kRadix, false>(pass, slots, count, pacing);
+  RunPassAs<kRadix, true>(pass, slots, count, pacing);
 }
 
 // Depth first: a pass leaves independent pieces, which are finished a cacheful at a time.
 template <typename T>
-void RunPasses(absl::Span<const Pass<T>> passes, Slot<T>* slots, int64_t count) {
+void RunPasses(absl::Span<const Pass<T>> passes, Slot<T>* slots, int64_t count, Pacing pacing) {
   constexpr int64_t kCacheSlots = (32 << 10) / sizeof(Slot<T>);
   const int64_t span = passes[0].radix * passes[0].stride;
   const int64_t batch = span * HWY_MAX(1, kCacheSlots / span);
   for (int64_t first = 0; first < count; first += batch) {
     const int64_t size = HWY_MIN(batch, count - first);
-    RunPass<16, 8, 4, 2, 9, 3, 5, 7, 11>(passes[0], slots + first, size);
-    if (passes.size() > 1) RunPasses(passes.subspan(1), slots + first, size);
+    RunPass<16, 8, 4, 2, 9, 3, 5, 7, 11>(passes[0], slots + first, size, pacing);
+    if (passes.size() > 1) RunPasses(passes.subspan(1), slots + first, size, pacing);
   }
 }
 
 template <typename T>
-void Run(const Butterflies<T>& step, void* block) {
+void Run(const Butterflies<T>& step, void* block, Prefetcher& prefetcher) {
   RunPasses<T>(step.passes, static_cast<Slot<T>*>(block) + step.first_slot,
-               step.passes[0].radix * step.passes[0].stride);
+               step.passes[0].radix * step.passes[0].stride,
+               {prefetcher, static_cast<int>(step.passes.size())});
 }
 
 }  // namespace
@@ -143,12 +153,12 @@ HWY_AFTER_NAMESPACE();
 namespace kiln::fft {
 
 template <typename T>
-void RunButterflies(const Butterflies<T>& step, void* block) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(Run<T>)(step, block);
+void RunButterflies(const Butterflies<T>& step, void* block, Prefetcher& prefetcher) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(Run<T>)(step, block, prefetcher);
 }
 
-template void RunButterflies(const Butterflies<float>&, void*);
-template void RunButterflies(const Butterflies<double>&, void*);
+template void RunButterflies(const Butterflies<float>&, void*, Prefetcher&);
+template void RunButterflies(const Butterflies<double>&, void*, Prefetcher&);
 
 }  // namespace kiln::fft
 #endif

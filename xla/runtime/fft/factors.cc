@@ -10,12 +10,13 @@
 namespace kiln::fft {
 namespace {
 
-// As few passes as possible, with exponents as even as possible and the largest last: early passes have
-// long strides, at which a butterfly's points compete for one cache set.
+// Few passes, with exponents as even as possible and the largest last. Only the last two may have radix 16:
+// at the strides of earlier ones, that many points would compete for one cache set.
 std::vector<int64_t> RadicesOfPower(int64_t prime, int64_t exponent) {
-  const int64_t largest = prime == 2 ? 4 : prime == 3 ? 2 : 1;
+  int64_t passes = CeilDivide(exponent, prime == 2 ? 4 : prime == 3 ? 2 : 1);
+  if (prime == 2 && exponent > 8) passes = 2 + CeilDivide(exponent - 8, 3);
   std::vector<int64_t> radices;
-  for (int64_t passes = CeilDivide(exponent, largest); passes > 0; --passes) {
+  for (; passes > 0; --passes) {
     int64_t radix = 1;
     for (int64_t share = exponent / passes; share > 0; --share, --exponent) radix *= prime;
     radices.push_back(radix);

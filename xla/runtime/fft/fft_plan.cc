@@ -11,6 +11,7 @@
 #include "xla/base/arithmetic.h"
 #include "xla/base/status.h"
 #include "xla/runtime/fft/axis_transform.h"
+#include "xla/runtime/fft/sweep.h"
 #include "xla/runtime/ranges.h"
 #include "xla/runtime/scratch.h"
 
@@ -90,7 +91,7 @@ class AxisByAxisPlan final : public FftPlan {
 
   bool RunStage(Stage stage, const T* in, T* out, bool threaded) const {
     if (stage.end == stage.begin + 1) {
-      return axes_[stage.begin].Run(in, out, stage.slabs, ScaleOf(stage.begin), threaded);
+      return axes_[stage.begin].Run(in, out, stage.slabs, ScaleOf(stage.begin), IsCold(), threaded);
     }
     const int64_t slab_bytes = middle_size_ / stage.slabs * sizeof(T);
     const int64_t together = CeilDivide(kSmallestSlabBytes, slab_bytes);
@@ -111,13 +112,15 @@ class AxisByAxisPlan final : public FftPlan {
     if (middle == nullptr) return false;
     for (size_t i = stage.begin; i < stage.end; ++i) {
       if (!axes_[i].Run(i == stage.begin ? in : middle, i + 1 == stage.end ? out : middle,
-                        count * (axes_[i].outer() / stage.slabs), ScaleOf(i), /*threaded=*/false)) {
+                        count * (axes_[i].outer() / stage.slabs), ScaleOf(i), IsCold() && i == stage.begin,
+                        /*threaded=*/false)) {
         return false;
       }
     }
     return true;
   }
 
+  bool IsCold() const { return middle_size_ * sizeof(T) >= fft::kLeastColdBytes; }
   T ScaleOf(size_t axis) const { return axis == 0 ? scale_ : 1; }
 
   std::vector<fft::AxisTransform<T>> axes_;

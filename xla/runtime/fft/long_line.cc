@@ -116,13 +116,16 @@ bool LongLine<T>::RunComplex(const Complex* in, Complex* out, T scale, bool thre
 // The first sweep writes its columns as rows, so the second also runs down columns and leaves them in order.
 template <typename T>
 bool LongLine<T>::RunFourStep(const Complex* in, Complex* out, T scale, bool threaded) const {
-  const Scratch scratch(in == out ? column_.length * row_.length * sizeof(Complex) : 0);
+  const int64_t bytes = column_.length * row_.length * sizeof(Complex);
+  const bool is_cold = bytes >= kLeastColdBytes;
+  const Scratch scratch(in == out ? bytes : 0);
   T* const result = reinterpret_cast<T*>(out);
   T* const middle = in == out ? scratch.data<T>() : result;
   return middle != nullptr &&
-         RunSweep<T>({columns_, reinterpret_cast<const T*>(in), row_.length, middle, 1, scale}, row_.length,
-                     threaded) &&
-         RunSweep<T>({rows_, middle, column_.length, result, column_.length}, column_.length, threaded);
+         RunSweep<T>({columns_, reinterpret_cast<const T*>(in), row_.length, middle, 1, scale, is_cold},
+                     row_.length, threaded) &&
+         RunSweep<T>({rows_, middle, column_.length, result, column_.length, 1, is_cold}, column_.length,
+                     threaded);
 }
 
 template class LongLine<float>;

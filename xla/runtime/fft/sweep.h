@@ -7,6 +7,9 @@
 
 namespace kiln::fft {
 
+// An array of this size is taken to be cold.
+inline constexpr int64_t kLeastColdBytes = 6 << 20;
+
 // Each array is [outer][point][inner], and its lines are numbered by (outer, inner). The arrays may be one.
 template <typename T>
 struct Sweep {
@@ -16,7 +19,7 @@ struct Sweep {
   T* out;
   int64_t out_inner;
   T scale = 1;
-  bool is_cold = false;  // The arrays are too large for the caches.
+  bool is_cold = false;  // The arrays are in no core's cache, so prefetching pays.
 };
 
 // Transforms the lines below `count`, on the pool if `threaded`. False if memory ran out.
