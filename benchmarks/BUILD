@@ -12,3 +12,14 @@ cc_binary(
 
 # build_tools/bazel run //benchmarks:compare -- benchmarks/workloads
 kiln_python_program(name = "compare")
+
+cc_binary(
+    name = "fft_and_sort",
+    srcs = ["fft_and_sort.cc"],
+    deps = [
+        "//xla/runtime:routines",
+        "//xla/runtime:thunk",
+        "//xla/runtime/fft",
+        "//xla/runtime/sort",
+    ],
+)
