@@ -122,8 +122,11 @@ struct TopK {
 struct Fft {
   enum class Kind : uint8_t { kForward, kInverse, kRealForward, kRealInverse };
   Kind kind = Kind::kForward;
-  Dimensions lengths;  // Of the trailing dimensions.
-  Dimensions AxesIn(int64_t rank) const { return Sequence(lengths.size(), rank - lengths.size()); }
+  Dimensions lengths;  // Of the signal, along each axis. A real transform halves the last of them.
+  Dimensions axes;     // Empty for the trailing dimensions, which are all that StableHLO can transform.
+  Dimensions AxesIn(int64_t rank) const {
+    return axes.empty() ? Sequence(lengths.size(), rank - lengths.size()) : axes;
+  }
   bool operator==(const Fft&) const = default;
 };
 

@@ -149,15 +149,14 @@ Literal EvaluateConvolution(const Instruction& instruction, LiteralSpan operands
 }
 
 Literal EvaluateFft(const Instruction& instruction, const Literal& operand) {
-  const auto& [kind, lengths] = instruction.get<Fft>();
+  const Fft& fft = instruction.get<Fft>();
   const Shape& shape = instruction.shape();
   if (operand.shape().element_count() == 0) return Literal(shape);
-  const bool inverse = kind == Fft::Kind::kInverse || kind == Fft::Kind::kRealInverse;
+  const bool inverse = fft.kind == Fft::Kind::kInverse || fft.kind == Fft::Kind::kRealInverse;
   Literal array = Converted(operand, ElementType::kC128);
   // The last axis comes last, since only then do its lines have the symmetry of a real transform.
-  for (size_t i = 0; i < lengths.size(); ++i) {
-    const int64_t axis = shape.rank() - lengths.size() + i;
-    array = Transform(array, axis, lengths[i], shape.dimensions[axis], inverse);
+  for (size_t i = 0; const int64_t axis : fft.AxesIn(shape.rank())) {
+    array = Transform(array, axis, fft.lengths[i++], shape.dimensions[axis], inverse);
   }
   return Converted(array, shape.type);
 }

@@ -148,17 +148,21 @@ Inferred SelectTopK(const Instruction& instruction) {
 
 Inferred Transform(const Instruction& instruction) {
   const Shape& operand = instruction.operands[0].shape();
-  const auto& [kind, lengths] = instruction.get<Fft>();
+  const Fft::Kind kind = instruction.get<Fft>().kind;
+  const Dimensions& lengths = instruction.get<Fft>().lengths;
   KILN_REQUIRE(!lengths.empty() && std::ssize(lengths) <= operand.rank(), "lengths ", Text(lengths),
                " do not fit ", operand);
   const ElementType component = ComponentType(operand.type);
   KILN_REQUIRE(BitWidth(component) >= 32, "is not defined for type ", operand.type);
-  const DimensionSpan batch = DimensionSpan(operand.dimensions).first(operand.rank() - lengths.size());
-  Shape signal{ComplexType(component), Joined(batch, lengths)};
+  const Dimensions axes = instruction.get<Fft>().AxesIn(operand.rank());
+  KILN_RETURN_IF_ERROR(CheckAxes("the dimensions", axes, operand.rank()));
+  KILN_REQUIRE(axes.size() == lengths.size(), "needs one length for each of the dimensions ", Text(axes));
+  Shape signal = operand.WithType(ComplexType(component));
+  for (size_t i = 0; i < axes.size(); ++i) signal.dimensions[axes[i]] = lengths[i];
   Shape spectrum = signal;
   if (kind == Fft::Kind::kRealForward || kind == Fft::Kind::kRealInverse) {
     signal.type = component;
-    if (lengths.back() > 0) spectrum.dimensions.back() = lengths.back() / 2 + 1;
+    if (lengths.back() > 0) spectrum.dimensions[axes.back()] = lengths.back() / 2 + 1;
   }
   const bool is_forward = kind == Fft::Kind::kForward || kind == Fft::Kind::kRealForward;
   KILN_RETURN_IF_ERROR(CheckShape("the operand", operand, is_forward ? signal : spectrum));

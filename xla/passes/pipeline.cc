@@ -16,6 +16,7 @@
 #include "xla/passes/expand_select_and_scatter.h"
 #include "xla/passes/expand_sort.h"
 #include "xla/passes/expand_triangular.h"
+#include "xla/passes/fold_fft_transposes.h"
 #include "xla/passes/fold_transposes.h"
 #include "xla/passes/hoist_loop_invariants.h"
 #include "xla/passes/inline_calls.h"
@@ -51,6 +52,8 @@ std::vector<Pass> Pipeline() {
       Lowering("canonicalize-convolutions", CanonicalizeConvolutions),
       Lowering("remove-empty-arrays", RemoveEmptyArrays),  // Expansions can make new ones.
 
+      // Before the simplifier moves JAX's transposes apart.
+      Optimization("fold-fft-transposes", FoldFftTransposes),
       UntilStable(
           kMostRounds,
           {

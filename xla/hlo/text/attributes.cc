@@ -104,6 +104,7 @@ void Describe(auto& fields, const Site&, Fft& fft) {
   static constexpr std::string_view kKinds[] = {"FFT", "IFFT", "RFFT", "IRFFT"};
   fields.Required("fft_type", fft.kind, WordForm{kKinds});
   fields.Required("fft_length", fft.lengths);
+  fields.Optional("dimensions", fft.axes);
 }
 
 void Describe(auto& fields, const Site& site, Triangle& triangle) {
