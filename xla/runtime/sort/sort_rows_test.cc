@@ -74,7 +74,7 @@ void ExpectStableOnEveryDistribution(int64_t rows, int64_t length) {
 TEST(SortRowsTest, EveryThresholdOnEveryTarget) {
   for (int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
-    for (int64_t length : {1, 2, 7, 8, 15, 16, 17, 33, 64, 65, 257, 4096, 4097}) {
+    for (int64_t length : {1, 2, 7, 8, 15, 16, 17, 32, 33, 65, 257, 4096, 4097}) {
       ExpectStableOnEveryDistribution<uint32_t>(1 + 1100 / length, length);
       ExpectStableOnEveryDistribution<uint64_t>(1 + 1100 / length, length);
     }

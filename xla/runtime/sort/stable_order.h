@@ -13,7 +13,7 @@ template <typename Key>
 [[nodiscard]] bool StableOrder(const Key* keys, int64_t count, Position* order, bool threaded);
 
 // Up to this many keys are ordered faster by comparing all pairs.
-inline constexpr int64_t kMaxShortRow = 64;
+inline constexpr int64_t kMaxShortRow = 32;
 
 // StableOrder of each of `rows` consecutive short rows.
 template <typename Key>

@@ -59,7 +59,7 @@ void ExpectSelects(ElementType type, int64_t rows, int64_t length, int64_t k, bo
 TEST(TopKTest, EveryThresholdOnEveryTarget) {
   for (int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
-    for (int64_t length : {1, 8, 17, 64, 65, 176, 1003}) {
+    for (int64_t length : {1, 8, 17, 32, 33, 65, 176, 1003}) {
       for (int64_t k : {1, 2, 12, 13, 40, 41, 200, 1003}) {
         if (k > length) continue;
         ExpectSelects<float>(ElementType::kF32, 5, length, k, /*largest=*/true);
