@@ -6,6 +6,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,6 +32,9 @@ constexpr std::chrono::microseconds kCallerPatience{300};
 
 using Task = absl::FunctionRef<void(int64_t)>;
 
+// A hand-over is mostly cache lines moving between cores, so it helps to have them move at the same time.
+void PrefetchForWriting(const void* address) { asm("prefetchw (%0)" : : "r"(address)); }
+
 // A run of tasks. Its owner takes them from the front, and the other threads from the back.
 struct alignas(kCacheLine) Share {
   bool Claim() {
@@ -44,6 +48,7 @@ struct alignas(kCacheLine) Share {
     Share* const first = this - position;
     for (int step = 1; step < share_count; ++step) {
       Share& victim = first[(position + step) % share_count];
+      if (&victim == first && is_one_task_each) continue;  // The caller has taken it; looking is slow.
       while (victim.Claim()) task(victim.end.fetch_sub(1, std::memory_order_relaxed) - 1);
     }
   }
@@ -56,7 +61,9 @@ struct alignas(kCacheLine) Share {
   int position;
   int share_count;
   FloatControl float_control;
+  bool is_one_task_each;
 };
+static_assert(sizeof(Share) == kCacheLine);
 
 // A mailbox holds one of the first two values, or the address of a share plus the last two as flags.
 using Message = uintptr_t;
@@ -65,8 +72,8 @@ constexpr Message kAsleep = 1;
 constexpr Message kAccepted = 2;
 constexpr Message kAwaited = 4;  // The caller sleeps until the worker is done.
 
-template <typename Condition>
-bool SpinUntil(std::chrono::microseconds patience, Condition condition) {
+// Returns false if patience runs out first, or if `should_stop`, which is asked only now and then.
+bool SpinUntil(auto condition, std::chrono::microseconds patience, auto should_stop) {
   const auto poll = [&] {
     for (int i = 0; i < 64; ++i, _mm_pause()) {
       if (condition()) return true;
@@ -75,7 +82,7 @@ bool SpinUntil(std::chrono::microseconds patience, Condition condition) {
   };
   if (poll()) return true;
   for (const auto deadline = std::chrono::steady_clock::now() + patience;
-       std::chrono::steady_clock::now() < deadline;) {
+       std::chrono::steady_clock::now() < deadline && !should_stop();) {
     if (poll()) return true;
   }
   return false;
@@ -111,7 +118,8 @@ class alignas(kCacheLine) Worker {
   }
 
   // Returns false if the worker is busy. If it is asleep, adds its channel to `sleepers`.
-  bool Offer(Share& share, uint32_t& sleepers) {
+  bool Offer(Share& share, int processor, uint32_t& sleepers) {
+    caller_processor_.store(processor, std::memory_order_relaxed);
     for (Message idle = kSpinning; idle == kSpinning || idle == kAsleep;) {
       if (mailbox_.compare_exchange_strong(idle, reinterpret_cast<Message>(&share))) {
         if (idle == kAsleep) sleepers |= channel();
@@ -126,7 +134,7 @@ class alignas(kCacheLine) Worker {
     Message offer = reinterpret_cast<Message>(&share);
     Message accepted = offer | kAccepted;
     if (mailbox_ == offer && mailbox_.compare_exchange_strong(offer, kSpinning)) return;
-    if (SpinUntil(kCallerPatience, [&] { return mailbox_ != accepted; })) return;
+    if (SpinUntil([&] { return mailbox_ != accepted; }, kCallerPatience, [] { return false; })) return;
     if (mailbox_.compare_exchange_strong(accepted, accepted | kAwaited)) {
       work_done.SleepWhile(mailbox_, accepted | kAwaited, channel());
     }
@@ -141,14 +149,17 @@ class alignas(kCacheLine) Worker {
     while (true) {
       Message message;
       const auto has_mail = [&] { return (message = mailbox_) != kSpinning; };
-      if (!SpinUntil(kWorkerPatience, has_mail)) {
+      // On a crowded machine the two may share a processor, and spinning would only hold the caller up.
+      const auto is_in_the_way = [&] {
+        return sched_getcpu() == caller_processor_.load(std::memory_order_relaxed);
+      };
+      if (!SpinUntil(has_mail, kWorkerPatience, is_in_the_way)) {
         if (mailbox_.compare_exchange_strong(message, kAsleep)) {
           work_offered.SleepWhile(mailbox_, kAsleep, channel());
         }
         continue;
       }
-      // Fetches the share, for writing, while the offer is being accepted. That is harmless if it has gone.
-      asm("prefetchw (%0)" : : "r"(message));
+      PrefetchForWriting(reinterpret_cast<void*>(message));
       if (mailbox_.compare_exchange_strong(message, message | kAccepted)) {
         Share& share = *reinterpret_cast<Share*>(message);
         SetFloatControl(share.float_control);
@@ -159,6 +170,7 @@ class alignas(kCacheLine) Worker {
   }
 
   std::atomic<Message> mailbox_ = kSpinning;
+  std::atomic<int> caller_processor_ = -1;
 };
 
 // Started on first use and never destroyed, so that exit has nothing to wait for. A forked child has none of
@@ -197,6 +209,9 @@ void ParallelFor(int64_t count, Task task) {
   }
 
   const int share_count = static_cast<int>(std::min<int64_t>(count, thread_count));
+  Worker* const workers = Workers();
+  PrefetchForWriting(workers);
+  const int processor = sched_getcpu();
   const FloatControl float_control = CurrentFloatControl();
   alignas(Share) std::byte storage[kMaxThreads * sizeof(Share)];
   Share* const shares = reinterpret_cast<Share*>(storage);
@@ -204,15 +219,15 @@ void ParallelFor(int64_t count, Task task) {
   for (int i = 0; i < share_count; ++i) {
     const int64_t begin = i * least + std::min<int64_t>(i, longer_shares);
     const int64_t size = least + (i < longer_shares ? 1 : 0);
-    new (shares + i) Share{begin, begin + size, size, task, i, share_count, float_control};
+    new (shares + i)
+        Share{begin, begin + size, size, task, i, share_count, float_control, count == share_count};
   }
 
-  Worker* const workers = Workers();
   Worker* owners[kMaxThreads];  // Share 0 is the caller's.
   int owned = 1;
   uint32_t sleepers = 0;
   for (int i = 0; i < thread_count - 1 && owned < share_count; ++i) {
-    if (workers[i].Offer(shares[owned], sleepers)) owners[owned++] = workers + i;
+    if (workers[i].Offer(shares[owned], processor, sleepers)) owners[owned++] = workers + i;
   }
   if (sleepers != 0) work_offered.Ring(sleepers);
   shares[0].Work();

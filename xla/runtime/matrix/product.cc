@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "absl/log/check.h"
@@ -56,7 +57,8 @@ class Multiplier {
     block_steps_ = EvenPiece(steps_, kMaxBlockSteps);
     ChoosePanels();
     const bool has_whole_words = inner.extent % word_length_ == 0;
-    packs_lhs_ = word_length_ > 1 && (!has_whole_words || inner.lhs_stride != kernels.element_size);
+    packs_lhs_ = word_length_ == 1 ? GainsFromPackingLhs()
+                                   : !has_whole_words || inner.lhs_stride != kernels.element_size;
     streams_ = kernels.widths[0].streaming[0] != nullptr && has_whole_words &&
                column_stride_ == kernels.element_size;
     DescribeOperands();
@@ -95,6 +97,14 @@ class Multiplier {
     const int64_t panels = Pieces(vectors, panel_vectors_);
     group_panels_ = panels == 1 ? 1 : EvenPiece(panels, Pieces(Level2CacheSize() / 2, panel_size()));
     group_columns_ = group_panels_ * panel_vectors_ * kernels_.lanes;
+  }
+
+  // With adjacent rows and a long depth stride, a tile uses a little of many cache lines, which may all
+  // compete for a few sets. A copy pays only if several panels then use it.
+  bool GainsFromPackingLhs() const {
+    const StridedLoop& row = rows_.innermost();
+    return row.lhs_stride == kernels_.element_size && row.extent >= kernels_.lanes &&
+           std::abs(depth_.innermost().lhs_stride) >= 1024 && group_panels_ >= 4;
   }
 
   void DescribeOperands() {

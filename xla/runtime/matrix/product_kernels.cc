@@ -18,10 +18,10 @@ namespace kiln::HWY_NAMESPACE {
 namespace {
 
 constexpr bool kIsAvx512 = HWY_TARGET <= HWY_AVX3;
-// Three quarters of the registers hold sums, and the rest a step of the panel and a word of the left operand.
-constexpr int kSumRegisters = kIsAvx512 ? 24 : 12;
 constexpr int kMaxVectors = kIsAvx512 ? 4 : 2;
 constexpr int kMaxRows = kIsAvx512 ? 8 : 6;
+// Three quarters of the registers hold sums, and the rest a step of the panel and a word of the left operand.
+constexpr int kSumRegisters = kIsAvx512 ? 24 : 12;
 
 // For targets without masks, where it is long.
 template <typename Sum>
@@ -64,32 +64,31 @@ class Tile {
     size_t turn = 0;
     const bool fills_panel = product.fills_panel;
     const auto last_columns = hn::FirstN(Packing::kOnePerWord, product.last_vector_columns);
-    Word* panel = reinterpret_cast<Word*>(product.panel);
+    auto* panel = reinterpret_cast<Vector<Word>*>(product.panel);
     const DepthSegment* segment = product.segments;
     do {
       int64_t lhs_offset = segment->lhs_offset;
       const char* rhs = product.rhs + segment->rhs_offset;
-      const Word* const panel_end = panel + segment->steps * kVectors * kLanes;
+      const Vector<Word>* const panel_end = panel + segment->steps * kVectors;
 #pragma nounroll
       do {
-        Vector<Word> columns[kVectors];
+        if constexpr (kPrefetchesLhs) {
+          __builtin_prefetch(lhs_ahead + row_offsets[turn++ % ProductKernels::kMaxRows] + lhs_offset);
+        }
         if constexpr (kStreams) {
+          Vector<Word> columns[kVectors];
           Stream(rhs, rhs_stride, last_columns, columns);
           rhs += Packing::kWordLength * rhs_stride;
           if (fills_panel) {
 #pragma unroll
-            for (int i = 0; i < kVectors; ++i) hn::Store(columns[i], kWords, panel + i * kLanes);
+            for (int i = 0; i < kVectors; ++i) panel[i] = columns[i];
           }
+          Step(lhs_offset, columns);
         } else {
-#pragma unroll
-          for (int i = 0; i < kVectors; ++i) columns[i] = hn::Load(kWords, panel + i * kLanes);
+          Step(lhs_offset, panel);
         }
-        if constexpr (kPrefetchesLhs) {
-          __builtin_prefetch(lhs_ahead + row_offsets[turn++ % ProductKernels::kMaxRows] + lhs_offset);
-        }
-        Step(lhs_offset, columns);
         lhs_offset += lhs_stride;
-        panel += kVectors * kLanes;
+        panel += kVectors;
       } while (panel != panel_end);
     } while (++segment != product.segments_end);
     Finish(product, first_row, reinterpret_cast<const Sum*>(panel));
@@ -110,11 +109,15 @@ class Tile {
   HWY_INLINE void Step(int64_t lhs_offset, const Vector<Word>* columns) {
 #pragma unroll
     for (int phase = 0; phase < Math::kPhases; ++phase) {
+      if (phase > 0) asm volatile("" ::: "memory");  // There are no registers to keep the words in.
 #pragma unroll
       for (int row = 0; row < kRows; ++row) {
         Word word;
         std::memcpy(&word, lhs_rows_[row] + lhs_offset, sizeof word);
-        const Vector<Word> lhs = Math::LhsPart(hn::Set(kWords, word), phase);
+        Vector<Word> words = hn::Set(kWords, word);
+        // Keeps the broadcast in the load, where it is free, rather than after the arithmetic on it.
+        if constexpr (Math::kPhases > 1 || Math::kIsBiased) asm("" : "+v"(words.raw));
+        const Vector<Word> lhs = Math::LhsPart(words, phase);
 #pragma unroll
         for (int i = 0; i < kVectors; ++i) {
           sums_[row][i] = Math::MultiplyAdd(lhs, Math::RhsPart(columns[i], phase), sums_[row][i]);
