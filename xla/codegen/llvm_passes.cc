@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "llvm/Pass.h"
-#include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar.h"
 
 namespace kiln {
@@ -15,7 +14,7 @@ namespace {
 constexpr std::string_view kDroppedPasses[] = {
     // For what Kiln never emits: exceptions, garbage collection, debug information, hardening,
     // instrumentation,
-    // wide integers, C library calls, thread-local storage and x87 or AMX registers.
+    // wide integers, C library calls, thread-local storage and AMX registers.
     "Expand large div/rem",
     "Expand fp",
     "Lower AMX intrinsics",
@@ -40,7 +39,6 @@ constexpr std::string_view kDroppedPasses[] = {
     "Tile Register Pre-configure",
     "Tile Register Configure",
     "X86 Lower Tile Copy",
-    "X86 FP Stackifier",
     "Register Allocation Pass Scoring",
     "X86 Load Value Injection (LVI) Load Hardening",
     "X86 Load Value Injection (LVI) Ret-Hardening",
@@ -97,6 +95,8 @@ constexpr std::string_view kDroppedPasses[] = {
     "X86 LEA Fixup",
 
     // Processors reorder instructions themselves.
+    "Live Range Shrink",
+    "Machine Instruction Scheduler",
     "Post RA top-down list latency scheduler",
 };
 
@@ -111,10 +111,16 @@ void LeanPassManager::add(llvm::Pass* pass) {
 }
 
 void AddSmallLoopPasses(llvm::legacy::PassManagerBase& passes) {
+  // An array can live in registers only if its indices are constants, so short loops are unrolled, and only
+  // in full.
+  constexpr int kLargestUnrolledSize = 150;
+  passes.add(llvm::createCFGSimplificationPass());
+  passes.add(llvm::createLoopUnrollPass(/*OptLevel=*/2, /*OnlyWhenForced=*/false, /*ForgetAllSCEV=*/false,
+                                        kLargestUnrolledSize, /*Count=*/-1, /*AllowPartial=*/0, /*Runtime=*/0,
+                                        /*UpperBound=*/0, /*AllowPeeling=*/0));
   passes.add(llvm::createCFGSimplificationPass());
   passes.add(llvm::createSROAPass(/*PreserveCFG=*/false));
   passes.add(llvm::createEarlyCSEPass(/*UseMemorySSA=*/true));
-  passes.add(llvm::createInstructionCombiningPass());
   passes.add(llvm::createLICMPass());
 }
 
