@@ -38,7 +38,7 @@ kiln_site = rule(
 _LAUNCHER = """#!/bin/sh
 root="$(realpath "${{TEST_SRCDIR:-$0.runfiles}}")/{workspace}"
 cd "${{BUILD_WORKING_DIRECTORY:-.}}"  # Under `bazel run`, paths in arguments start where the user is.
-export PYTHONPATH="$root/xla/python/site:$root" PYTHONNOUSERSITE=1 PYTHONDONTWRITEBYTECODE=1
+export PYTHONPATH="$root/xla/python/site:$root" PYTHONNOUSERSITE=1
 exec '{python}' {arguments} "$@"
 """
 

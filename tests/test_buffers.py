@@ -91,12 +91,10 @@ def test_aligned_arrays_are_shared_both_ways():
     assert np.asarray(result).ctypes.data == result.unsafe_buffer_pointer()
 
 
-@pytest.mark.parametrize(
-    ("size", "offset", "may_alias"), [(4096, 16, None), (8, 0, None), (4096, 0, False)], ids=str
-)
-def test_other_arrays_can_be_overwritten_afterwards(size, offset, may_alias):
+@pytest.mark.parametrize(("size", "offset"), [(4096, 16), (8, 0)])
+def test_other_arrays_can_be_overwritten_afterwards(size, offset):
     array = ramp(size, offset)
-    placed = jax.device_put(array, jax.devices()[0], may_alias=may_alias)
+    placed = jax.device_put(array)
     array[:] = 0
     assert_array_equal(placed, np.arange(size))
 

@@ -68,12 +68,12 @@ def test_an_exception_reaches_the_caller_and_ends_the_loop():
 
 
 def test_callbacks_reenter_from_many_threads():
-    @jax.jit
     def factorial(n):
-        return n * jax.pure_callback(lambda n: factorial(n - 1) if n > 1 else np.int32(1), n, n)
+        one_less = lambda m: factorial(int(m) - 1) if m > 1 else np.int32(1)
+        return jax.jit(lambda n: n * jax.pure_callback(one_less, n, n))(n)
 
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(factorial, np.int32([3, 4, 5, 6]))) == [6, 24, 120, 720]
+        assert list(pool.map(factorial, [2, 3, 4, 5])) == [2, 6, 24, 120]
 
 
 def test_a_callback_keeps_denormals():

@@ -28,6 +28,7 @@ def test_distilgpt2_with_small_random_weights_generates_as_stock_does(run_python
                 shapes[f"h.{layer}.{name}.bias"] = (outputs * width,)
         random = np.random.default_rng(0)
         weights = {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+        weights["wpe.weight"] *= 50  # So that the text does not repeat one token.
         assert distilgpt2.compare(weights, sizes, [5, 17, 3], 20)
 
         # A cached step sees what reading the whole text again would.

@@ -69,7 +69,7 @@ def test_persistent_cache_serves_a_later_process(run_python, tmp_path):
             """
             events = []
             jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
-            assert jax.jit(lambda x: (x * x).sum())(np.arange(4)) == 14
+            assert int(jax.jit(lambda x: (x * x).sum())(np.arange(4))) == 14
             print(events.count("/jax/compilation_cache/cache_hits"))
             """,
             JAX_PLATFORMS=platforms,

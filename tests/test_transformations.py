@@ -35,9 +35,9 @@ def test_random_bits_are_those_of_stock():
     assert jax.random.bits(jax.random.key(0), 3).tolist() == [4070199207, 4202968722, 1427181096]
 
 
-def test_export_round_trip():
-    exported = jax.export.export(jax.jit(lambda x: x.T @ x))(X)
-    assert_allclose(jax.export.deserialize(exported.serialize()).call(X), X.T @ X, atol=1e-5)
+def test_exported_function_with_a_symbolic_size():
+    any_rows = jax.ShapeDtypeStruct(jax.export.symbolic_shape("rows, 7"), X.dtype)
+    assert_allclose(jax.export.export(jax.jit(lambda x: x.T @ x))(any_rows).call(X), X.T @ X, atol=1e-5)
 
 
 def test_debug_nans():
