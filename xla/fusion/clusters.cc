@@ -221,6 +221,10 @@ class Planner {
   void ReadOperands(const Instruction& instruction, const Use& use) {
     const Opcode opcode = instruction.opcode;
     facts_[use.site].cluster_size += opcode == Opcode::kBroadcast || instruction.operands.empty() ? 0 : 1;
+    if (instruction.shapes.empty()) {  // Kept only for its side effect.
+      for (const Value operand : instruction.operands) NeedArray(operand, use.site);
+      return;
+    }
     for (size_t i = 0; i < instruction.operands.size(); ++i) {
       const Value operand = instruction.operands[i];
       Use inner = use;
