@@ -63,7 +63,8 @@ def _record(rattler: Any, entry: str) -> Any:
 def ensure_installed() -> Path:
     """Returns the toolchain's folder, after installing it if this is its first use."""
     entries = _entries(LOCK_FILE)
-    prefix = cache_folder() / ("toolchain-" + hashlib.sha256("\n".join(entries).encode()).hexdigest()[:12])
+    digest = hashlib.sha256("\n".join(entries).encode()).hexdigest()[:12]
+    prefix = (cache_folder() / f"toolchain-{digest}").resolve()
     complete = prefix / ".complete"
     if complete.exists():
         return prefix
