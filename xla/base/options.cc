@@ -25,20 +25,40 @@ constexpr bool kKilnOnly = false;
 
 struct Flag {
   std::string_view name;
-  std::variant<Field<bool>, Field<int64_t>, Field<std::string>> field;  // Gives the type and the default.
+  // Gives the type and the default.
+  std::variant<Field<bool>, Field<std::optional<bool>>, Field<int64_t>, Field<std::string>> field;
   std::string_view help;
   bool known_to_jaxlib = true;
 };
 
-constexpr std::string_view kTileHelp = "Kiln picks tile sizes from the shapes and the processor.";
-constexpr std::string_view kFastMathHelp = "Kiln keeps the same floating-point rules with or without it.";
-
 // docs/flags.md lists these too, and a test compares the two.
 constexpr Flag kFlags[] = {
-    {"xla_dump_to", &Options::dump_to, "Directory that receives each stage of every compilation."},
+    {"xla_dump_to", &Options::dump_to,
+     "Directory that receives each stage of every compilation; - is standard output."},
+    {"xla_dump_hlo_module_re", &Options::dump_hlo_module_re,
+     "Dump only the programs whose name matches this regular expression."},
     {"xla_dump_hlo_pass_re", &Options::dump_hlo_pass_re,
-     "Also dump the program after each pass whose name matches this regular expression."},
-    {"xla_disable_hlo_passes", &Options::disable_hlo_passes, "Comma-separated names of passes to skip."},
+     "Also dump the program after each pass that changes it and whose name matches."},
+    {"xla_dump_hlo_as_text", &Options::dump_hlo_as_text,
+     "Dump HLO as text, which is the default if no other form is asked for."},
+    {"xla_dump_hlo_as_dot", &Options::dump_hlo_as_dot, "Dump HLO as a graph for Graphviz."},
+    {"xla_dump_hlo_as_html", &Options::dump_hlo_as_html,
+     "Dump HLO as a page in which operands link to their definitions."},
+    {"xla_dump_hlo_as_proto", &Options::dump_hlo_as_proto,
+     "Dump the protobuf of the program's buffers and thunks."},
+    {"xla_dump_hlo_snapshots", &Options::dump_hlo_snapshots,
+     "Dump the arguments and results of every run, as NumPy files."},
+
+    {"xla_disable_hlo_passes", &Options::disable_hlo_passes,
+     "Comma-separated names of optimisations to skip."},
+    {"xla_enable_hlo_passes_only", &Options::enable_hlo_passes_only,
+     "Comma-separated names of the only optimisations to run."},
+    {"xla_verify_each_pass", &Options::verify_each_pass, "Check the program after every pass.", kKilnOnly},
+    {"xla_backend_optimization_level", &Options::backend_optimization_level,
+     "0 turns LLVM's optimisations off; 1 to 3 are alike."},
+    {"xla_force_host_platform_device_count", &Options::force_host_platform_device_count,
+     "Number of devices, which share one thread pool."},
+
     {"xla_cpu_max_isa", &Options::cpu_max_isa, "Newest instruction set to use, such as AVX2."},
     {"xla_cpu_prefer_vector_width", &Options::cpu_prefer_vector_width,
      "Vector width of generated code in bits; 0 picks the fastest."},
@@ -46,27 +66,46 @@ constexpr Flag kFlags[] = {
      "Most parts of a program to compile in parallel."},
     {"xla_cpu_multi_thread_eigen", &Options::cpu_multi_thread_eigen,
      "If false, products, convolutions and FFTs run on one thread."},
+    {"xla_cpu_use_onednn", &Options::cpu_use_onednn,
+     "Whether oneDNN runs the products and convolutions that it can."},
+    {"xla_cpu_enable_concurrency_optimized_scheduler", &Options::cpu_enable_concurrency_optimized_scheduler,
+     "Run independent one-thread kernels side by side, at a cost in memory."},
+    {"xla_cpu_enable_experimental_deallocation", &Options::cpu_enable_experimental_deallocation,
+     "If false, no temporary reuses the memory of another.", kKilnOnly},
+    {"xla_cpu_enable_xprof_traceme", &Options::cpu_enable_xprof_traceme,
+     "Give jax.profiler a span for each kernel and library call."},
+    {"xla_cpu_enable_mlir_tiling_and_fusion", &Options::cpu_enable_mlir_tiling_and_fusion,
+     "If false, each operation is a kernel of its own.", kKilnOnly},
+    {"xla_cpu_enable_mlir_fusion_outlining", &Options::cpu_enable_mlir_fusion_outlining,
+     "If false, equal kernels do not share their code.", kKilnOnly},
+    {"xla_cpu_enable_custom_matmul_tiling", &Options::cpu_enable_custom_matmul_tiling,
+     "Cut products into tiles of the next three sizes.", kKilnOnly},
+    {"xla_cpu_matmul_tiling_m_dim", &Options::cpu_matmul_tiling_m_dim, "Rows in a tile of a product.",
+     kKilnOnly},
+    {"xla_cpu_matmul_tiling_n_dim", &Options::cpu_matmul_tiling_n_dim, "Columns in a tile of a product.",
+     kKilnOnly},
+    {"xla_cpu_matmul_tiling_k_dim", &Options::cpu_matmul_tiling_k_dim,
+     "Terms of each sum in a tile of a product.", kKilnOnly},
+
+    {"xla_allow_excess_precision", &Options::allow_excess_precision,
+     "If false, every f16 and bf16 operation rounds its result."},
+    {"xla_cpu_ftz", &Options::cpu_ftz, "Flush subnormal f32 and f64 numbers to zero."},
     {"xla_cpu_enable_fast_min_max", &Options::cpu_enable_fast_min_max,
      "If true, minimum and maximum may drop NaN."},
+    {"xla_cpu_enable_fast_math", &Options::cpu_enable_fast_math,
+     "Allow reassociation and ignore the sign of zero. The next four need this."},
+    {"xla_cpu_fast_math_honor_nans", &Options::cpu_fast_math_honor_nans,
+     "If false, assume that no value is NaN."},
+    {"xla_cpu_fast_math_honor_infs", &Options::cpu_fast_math_honor_infs,
+     "If false, assume that no value is infinite."},
+    {"xla_cpu_fast_math_honor_functions", &Options::cpu_fast_math_honor_functions,
+     "If false, approximate f32 math functions."},
+    {"xla_cpu_fast_math_honor_division", &Options::cpu_fast_math_honor_division,
+     "If false, multiply by the reciprocal of a divisor that repeats."},
 
     {"xla_cpu_use_thunk_runtime", kNoEffect<bool>, "Kiln has one runtime."},
-    {"xla_cpu_enable_concurrency_optimized_scheduler", kNoEffect<bool>, "Kiln has one scheduler."},
-    {"xla_cpu_enable_xprof_traceme", kNoEffect<bool>, "Kiln emits no profiler spans."},
     {"xla_embed_ir_in_executable", kNoEffect<bool>, "Use xla_dump_to to read the generated code."},
-    {"xla_cpu_enable_fast_math", kNoEffect<bool>, kFastMathHelp},
-    {"xla_cpu_fast_math_honor_nans", kNoEffect<bool>, kFastMathHelp},
-    {"xla_cpu_fast_math_honor_infs", kNoEffect<bool>, kFastMathHelp},
-    {"xla_cpu_fast_math_honor_functions", kNoEffect<bool>, kFastMathHelp},
-    {"xla_cpu_fast_math_honor_division", kNoEffect<bool>, kFastMathHelp},
-    {"xla_cpu_enable_experimental_deallocation", kNoEffect<bool>, "Temporaries always share memory.",
-     kKilnOnly},
-    {"xla_cpu_enable_mlir_tiling_and_fusion", kNoEffect<bool>, "Kiln always tiles and fuses.", kKilnOnly},
-    {"xla_cpu_enable_mlir_fusion_outlining", kNoEffect<bool>, "Kiln decides which kernels to share.",
-     kKilnOnly},
-    {"xla_cpu_enable_custom_matmul_tiling", kNoEffect<bool>, kTileHelp, kKilnOnly},
-    {"xla_cpu_matmul_tiling_m_dim", kNoEffect<int64_t>, kTileHelp, kKilnOnly},
-    {"xla_cpu_matmul_tiling_n_dim", kNoEffect<int64_t>, kTileHelp, kKilnOnly},
-    {"xla_cpu_matmul_tiling_k_dim", kNoEffect<int64_t>, kTileHelp, kKilnOnly},
+    {"xla_dump_hlo_as_url", kNoEffect<bool>, "Use xla_dump_hlo_as_html."},
 };
 
 const Flag* FindFlag(std::string_view name) {
@@ -77,7 +116,7 @@ const Flag* FindFlag(std::string_view name) {
 }
 
 std::string_view TypeName(const Flag& flag) {
-  constexpr std::string_view kNames[] = {"bool", "int", "string"};
+  constexpr std::string_view kNames[] = {"bool", "bool", "int", "string"};
   return kNames[flag.field.index()];
 }
 
@@ -86,6 +125,7 @@ bool Parse(std::string_view text, bool& value) {
   value = word == "true" || word == "1";
   return value || word == "false" || word == "0";
 }
+bool Parse(std::string_view text, std::optional<bool>& value) { return Parse(text, value.emplace()); }
 bool Parse(std::string_view text, int64_t& value) { return absl::SimpleAtoi(text, &value) && value >= 0; }
 bool Parse(std::string_view text, std::string& value) {
   value = text;
@@ -93,6 +133,7 @@ bool Parse(std::string_view text, std::string& value) {
 }
 
 std::string Format(bool value) { return value ? "true" : "false"; }
+std::string Format(std::optional<bool> value) { return value ? Format(*value) : "unset"; }
 std::string Format(int64_t value) { return absl::StrCat(value); }
 std::string Format(const std::string& value) { return value; }
 
@@ -128,7 +169,7 @@ absl::Status Options::SetAll(std::string_view flags) {
   KILN_ASSIGN_OR_RETURN(const std::vector<FlagSetting> settings, SplitFlags(flags));
   for (const FlagSetting& setting : settings) {
     const Flag* flag = FindFlag(setting.name);
-    if (flag != nullptr && !setting.value && !std::holds_alternative<Field<bool>>(flag->field)) {
+    if (flag != nullptr && !setting.value && TypeName(*flag) != "bool") {
       return InvalidArgument("--", setting.name, " needs a value, as in --", setting.name, "=VALUE");
     }
     KILN_RETURN_IF_ERROR(Set(setting.name, setting.value.value_or("true")));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,14 +17,41 @@ struct Options {
   std::string dump_to;
   std::string dump_hlo_pass_re;
   std::string dump_hlo_module_re;
+  bool dump_hlo_as_text = false;
+  bool dump_hlo_as_proto = false;
+  bool dump_hlo_as_dot = false;
+  bool dump_hlo_as_html = false;
+  bool dump_hlo_snapshots = false;
+
   std::string disable_hlo_passes;
   std::string enable_hlo_passes_only;
   bool verify_each_pass = false;
+  int64_t backend_optimization_level = 3;
+  int64_t force_host_platform_device_count = 1;
+
   std::string cpu_max_isa;
   int64_t cpu_prefer_vector_width = 0;  // In bits; 0 picks the fastest.
   int64_t cpu_parallel_codegen_split_count = 32;
   bool cpu_multi_thread_eigen = true;
+  std::optional<bool> cpu_use_onednn;  // If unset, wherever it is expected to be faster.
+  bool cpu_enable_concurrency_optimized_scheduler = false;
+  bool cpu_enable_experimental_deallocation = true;
+  bool cpu_enable_xprof_traceme = false;
+  bool cpu_enable_mlir_tiling_and_fusion = true;
+  bool cpu_enable_mlir_fusion_outlining = true;
+  bool cpu_enable_custom_matmul_tiling = false;
+  int64_t cpu_matmul_tiling_m_dim = 8;
+  int64_t cpu_matmul_tiling_n_dim = 8;
+  int64_t cpu_matmul_tiling_k_dim = 8;
+
+  bool allow_excess_precision = true;
+  bool cpu_ftz = true;
   bool cpu_enable_fast_min_max = false;
+  bool cpu_enable_fast_math = false;
+  bool cpu_fast_math_honor_nans = true;
+  bool cpu_fast_math_honor_infs = true;
+  bool cpu_fast_math_honor_functions = true;
+  bool cpu_fast_math_honor_division = true;
 
   // The defaults, overridden by KILN_FLAGS and then by XLA_FLAGS.
   static absl::StatusOr<Options> FromEnvironment();
