@@ -48,7 +48,7 @@ Expr DecodeByLayout(const Layout& layout, Expr bits) {
     result = Select(magnitude > layout.largest_code(), FloatFromBits(aligned | kExponentMask), result);
   }
   result = FlipSign(result, code << (31 - layout.sign_position()));
-  return layout.specials == kNanIsNegativeZero ? Select(code == 1 << layout.sign_position(), -kNan, result)
+  return layout.specials == kNanIsNegativeZero ? Select(code == 1 << layout.sign_position(), kNan, result)
                                                : result;
 }
 
@@ -76,7 +76,8 @@ Expr RoundByLayout(ElementType type, Expr x) {
   if (layout.specials == kFiniteOnly) return Select(IsNan(x), -0.0, CopySign(rounded, x));
   const Expr result =
       CopySign(Select(rounded > largest, layout.specials == kIeee ? kInfinity : kNan, rounded), x);
-  return layout.specials == kNanIsNegativeZero ? result + 0.0 : result;  // The sum has no negative zero.
+  // These formats have one NaN, which sorts last, and one zero: the sum has no negative one.
+  return layout.specials == kNanIsNegativeZero ? Select(IsNan(result), kNan, result + 0.0) : result;
 }
 
 // As an f16 of 1/256 of the value.
