@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "xla/base/arithmetic.h"
 #include "xla/base/thread_pool.h"
 
 namespace kiln {
@@ -31,7 +32,8 @@ inline void ForEachRange(int64_t count, int64_t item_bytes, bool threaded,
   return ok;
 }
 
-// True if `count` equal items are better done in turn, each on the whole pool, than one to a thread.
-inline bool IsTooFewToShare(int64_t count) { return count < 4 * ThreadCount() && count % ThreadCount() != 0; }
+// True if `count` equal items are better done in turn, each on the whole pool: one to a thread, they would
+// leave over a quarter of it idle.
+inline bool IsTooFewToShare(int64_t count) { return 4 * count < 3 * RoundUp(count, ThreadCount()); }
 
 }  // namespace kiln

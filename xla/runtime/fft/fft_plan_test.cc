@@ -136,7 +136,7 @@ TEST(FftPlanTest, LengthsOfManyPasses) {
 
 TEST(FftPlanTest, LongLines) {
   for (int64_t length :
-       {254, 256, 839, 1678, 2049, 4096, 79 * 79, 2 * 83 * 83, 19683, 40000, 65537, 1 << 17}) {
+       {254, 256, 839, 1678, 2049, 4096, 53 * 53, 2 * 83 * 83, 19683, 40000, 65537, 1 << 17}) {
     ExpectEveryKindAccurate({length}, {0});
   }
   ExpectEveryKindAccurate({9, 4100}, {1});

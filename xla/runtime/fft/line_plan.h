@@ -19,7 +19,7 @@ template <typename T>
 inline constexpr int64_t kBlockLines = kVectorBytes / sizeof(T);
 
 // A length with a larger prime factor becomes a convolution of a smoother length (Bluestein).
-inline constexpr int64_t kMaxRadix = 79;
+inline constexpr int64_t kMaxRadix = 53;
 
 struct LineKind {
   int64_t length;  // Of the signal.
