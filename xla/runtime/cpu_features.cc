@@ -1,6 +1,7 @@
 #include "xla/runtime/cpu_features.h"
 
 #include <cpuid.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -75,6 +76,11 @@ bool HostHasCpuFeature(std::string_view name) {
   const Feature* const feature = std::ranges::find(kFeatures, name, &Feature::name);
   return feature != std::end(kFeatures) && (processor.words[feature->word] & feature->bit) != 0 &&
          (processor.registers & feature->registers) == feature->registers;
+}
+
+int64_t Level2CacheSize() {
+  static const int64_t size = std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10);
+  return size;
 }
 
 }  // namespace kiln

@@ -1,11 +1,15 @@
-// Which instructions the host can run.
+// Which instructions the host can run, and how much it can cache.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 namespace kiln {
 
 // By LLVM's name, such as "avx512f". False for one that Kiln never uses.
 bool HostHasCpuFeature(std::string_view name);
+
+// In bytes, of one core.
+int64_t Level2CacheSize();
 
 }  // namespace kiln

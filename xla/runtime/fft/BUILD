@@ -6,6 +6,7 @@ kiln_library(
     deps = [
         "//xla/base",
         "//xla/runtime:artifact",
+        "//xla/runtime:cpu_features",
         "//xla/runtime:routines",
         "//xla/runtime:thunk",
     ],

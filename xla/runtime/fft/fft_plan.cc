@@ -10,6 +10,7 @@
 #include "absl/synchronization/mutex.h"
 #include "xla/base/arithmetic.h"
 #include "xla/base/status.h"
+#include "xla/runtime/cpu_features.h"
 #include "xla/runtime/fft/axis_transform.h"
 #include "xla/runtime/fft/sweep.h"
 #include "xla/runtime/ranges.h"
@@ -18,8 +19,6 @@
 namespace kiln {
 namespace {
 
-// Consecutive axes are finished a slab at a time if that is no larger than this.
-constexpr int64_t kLargestSlabBytes = 1 << 20;
 // Small slabs are taken together, to fill the blocks.
 constexpr int64_t kSmallestSlabBytes = 128 << 10;
 
@@ -65,11 +64,12 @@ class AxisByAxisPlan final : public FftPlan {
     int64_t slabs;
   };
 
+  // Consecutive axes are finished a slab at a time, if one stays in cache.
   Stage StageFrom(size_t begin) const {
     Stage stage = {begin, begin + 1, axes_[begin].outer()};
     for (; stage.end < axes_.size(); ++stage.end) {
       const int64_t slabs = std::min(stage.slabs, axes_[stage.end].outer());
-      if (middle_size_ / slabs * sizeof(T) > kLargestSlabBytes || IsTooFewToShare(slabs)) break;
+      if (middle_size_ / slabs * sizeof(T) > Level2CacheSize() || IsTooFewToShare(slabs)) break;
       stage.slabs = slabs;
     }
     return stage;

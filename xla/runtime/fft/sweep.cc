@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "xla/base/arithmetic.h"
+#include "xla/runtime/cpu_features.h"
 #include "xla/runtime/fft/butterflies.h"
 #include "xla/runtime/ranges.h"
 #include "xla/runtime/scratch.h"
@@ -108,7 +109,7 @@ constexpr int64_t kLeastStreamedBytes = 24 << 20;
 // maps them to few cache sets. So several blocks are loaded together, if they fit the second-level cache.
 int64_t BlocksTogether(int64_t row_bytes, int64_t block_bytes) {
   const int64_t wanted = row_bytes % 2048 == 0 ? 4 : row_bytes > 16384 ? 2 : 1;
-  return std::clamp<int64_t>((1 << 20) / block_bytes, 1, wanted);
+  return std::clamp<int64_t>(Level2CacheSize() / block_bytes, 1, wanted);
 }
 
 }  // namespace

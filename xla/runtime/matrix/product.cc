@@ -3,13 +3,12 @@
 // where it lies, through a pointer for each row, which is what lets a convolution be a product with no copy.
 #include "xla/runtime/matrix/product.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
 #include "absl/log/check.h"
+#include "xla/runtime/cpu_features.h"
 #include "xla/runtime/matrix/nest_cursor.h"
 #include "xla/runtime/scratch.h"
 
@@ -23,11 +22,6 @@ constexpr int64_t kBlockRows = 48;        // A multiple of every tile's height.
 constexpr int64_t kMaxBlockRows = 56;     // A few rows at the end join the block before them.
 constexpr int64_t kLhsPanelWords = 80;    // Packing may write a vector past the last row.
 constexpr int64_t kPrefetchDistance = 8;  // In rows or steps.
-
-int64_t Level2CacheSize() {
-  static const int64_t size = std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10);
-  return size;
-}
 
 // For positive numbers, with none of the fixing up of signs that CeilDivide needs.
 int64_t Pieces(uint64_t total, uint64_t piece) { return total <= piece ? 1 : (total + piece - 1) / piece; }
