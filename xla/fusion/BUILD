@@ -7,5 +7,6 @@ kiln_library(
         "//xla/base",
         "//xla/hlo",
         "//xla/kernel",
+        "//xla/passes",
     ],
 )

@@ -5,20 +5,16 @@
 #include "xla/fusion/reductions.h"
 #include "xla/hlo/builder.h"
 #include "xla/hlo/rewrite.h"
+#include "xla/passes/queries.h"
 
 namespace kiln {
 namespace {
 
 // The operation of a region that merely adds, multiplies or xors its two parameters.
 std::optional<Opcode> Accumulation(const Computation& region) {
-  if (region.parameters.size() != 2) return std::nullopt;
-  const Instruction& root = *region.results[0].instruction;
-  if (root.opcode != Opcode::kAdd && root.opcode != Opcode::kMultiply && root.opcode != Opcode::kXor) {
-    return std::nullopt;
-  }
-  const Value a = root.operands[0], b = root.operands[1];
-  const bool plain = a != b && a->opcode == Opcode::kParameter && b->opcode == Opcode::kParameter;
-  return plain ? std::optional(root.opcode) : std::nullopt;
+  const std::optional<Opcode> opcode = BinaryOpcodeOf(region);
+  return opcode == Opcode::kAdd || opcode == Opcode::kMultiply || opcode == Opcode::kXor ? opcode
+                                                                                         : std::nullopt;
 }
 
 bool IsConstant(Value value, double expected) {
@@ -47,7 +43,23 @@ std::optional<Values> CanonicalizeAccumulation(Builder& builder, Instruction& re
   return Values{builder.Convert(result, type)};
 }
 
-bool PadInput(Builder& builder, Instruction& instruction) {
+// Converting the whole array costs a pass over it, so a scatter with few updates rounds after each.
+std::optional<Values> WidenScatter(Builder& builder, const Instruction& scatter) {
+  const Value target = scatter.operands[0], updates = scatter.operands.back();
+  if (!IsNarrowFloat(target.type()) || Accumulation(*scatter.regions[0]) != Opcode::kAdd) return std::nullopt;
+  const auto& indexing = scatter.get<Indexing>();
+  const int64_t windows =
+      updates.shape().element_count() / Product(Pick(updates.dimensions(), indexing.window_dimensions));
+  if (indexing.unique_indices || windows <= 8) return std::nullopt;
+  const ElementType wide = ElementType::kF32;
+  const Values operands = {builder.Convert(target, wide), scatter.operands[1],
+                           builder.Convert(updates, wide)};
+  const Value sums =
+      builder.Infer(Opcode::kScatter, operands, indexing, {BinaryRegion(Opcode::kAdd, wide)})->result();
+  return Values{builder.Convert(sums, target.type())};
+}
+
+void PadInput(Builder& builder, Instruction& instruction) {
   auto& convolution = std::get<Convolution>(instruction.attributes);
   Value& input = instruction.operands[0];
   const Dimensions zeros(input.shape().rank(), 0);
@@ -59,22 +71,57 @@ bool PadInput(Builder& builder, Instruction& instruction) {
     padding.high[dimension] = std::exchange(window.padding_high, 0);
     padding.interior[dimension] = std::exchange(window.base_dilation, 1) - 1;
   }
-  if (padding == Padding{zeros, zeros, zeros}) return false;
+  if (padding == Padding{zeros, zeros, zeros}) return;
   input = builder.Pad(input, builder.Constant(Literal::Scalar(input.type(), 0)), padding);
-  return true;
+}
+
+// Moves the dimensions of an array into `order`, given as positions in its layout, and updates the layout.
+Dimensions Rearrange(Dimensions& layout, DimensionSpan order) {
+  const Dimensions permutation = Pick(layout, order);
+  layout = InversePermutation(order);
+  return permutation;
+}
+
+// Vectors run along the output features, unless those are few and the rows of pixels are long. Returns the
+// permutation that restores the result.
+Dimensions PutFeaturesLast(Builder& builder, Instruction& instruction) {
+  auto& convolution = std::get<Convolution>(instruction.attributes);
+  Dimensions& sizes = instruction.shapes[0].dimensions;
+  const int64_t rank = std::ssize(sizes), minor = rank - 1;
+  const bool has_long_rows = rank > 2 && convolution.output_layout.back() == minor &&
+                             convolution.input_layout.back() == minor && sizes.back() >= 32 &&
+                             convolution.window.dimensions.back().stride == 1;
+  if (has_long_rows && SizesOf(instruction).columns < 16) return Sequence(rank);
+
+  const Dimensions spatial = Sequence(rank - 2, 2), pixels_first = Joined(Joined({0}, spatial), {1});
+  if (convolution.input_layout[0] != minor && convolution.input_layout[1] != minor) {
+    instruction.operands[0] =
+        builder.Transpose(instruction.operands[0], Rearrange(convolution.input_layout, pixels_first));
+  }
+  if (convolution.kernel_layout[0] != minor) {
+    instruction.operands[1] = builder.Transpose(
+        instruction.operands[1], Rearrange(convolution.kernel_layout, Joined(spatial, {1, 0})));
+  }
+  if (convolution.output_layout[1] == minor) return Sequence(rank);
+  const Dimensions permutation = Rearrange(convolution.output_layout, pixels_first);
+  sizes = Pick(sizes, permutation);
+  return InversePermutation(permutation);
 }
 
 std::optional<Values> CanonicalizeProduct(Builder& builder, Instruction& product) {
   const ElementType type = product.shape().type;
-  ElementType wide = type;
-  if (BitWidth(type) < 32) wide = IsFloat(type) ? ElementType::kF32 : ElementType::kS32;
+  const bool is_tiled_convolution = product.opcode == Opcode::kConvolution && IsTiledProduct(product);
+  if (BitWidth(type) >= 32 && !is_tiled_convolution) return std::nullopt;
 
   Instruction canonical = product;
-  canonical.shapes[0].type = wide;
-  const bool padded =
-      product.opcode == Opcode::kConvolution && IsTiledProduct(product) && PadInput(builder, canonical);
-  if (!padded && wide == type) return std::nullopt;
-  return Values{builder.Convert(builder.Add(std::move(canonical))->result(), type)};
+  if (BitWidth(type) < 32) canonical.shapes[0].type = IsFloat(type) ? ElementType::kF32 : ElementType::kS32;
+  Dimensions permutation = Sequence(product.shape().rank());
+  if (is_tiled_convolution) {
+    permutation = PutFeaturesLast(builder, canonical);
+    PadInput(builder, canonical);
+  }
+  return Values{
+      builder.Transpose(builder.Convert(builder.Add(std::move(canonical))->result(), type), permutation)};
 }
 
 }  // namespace
@@ -85,6 +132,7 @@ absl::StatusOr<bool> CanonicalizeReductions(Module& module) {
       case Opcode::kReduce:
       case Opcode::kReduceWindow:
       case Opcode::kScan: return CanonicalizeAccumulation(builder, instruction);
+      case Opcode::kScatter: return WidenScatter(builder, instruction);
       case Opcode::kDot:
       case Opcode::kConvolution: return CanonicalizeProduct(builder, instruction);
       default: return std::nullopt;

@@ -8,7 +8,7 @@ namespace kiln {
 // Puts reductions in the form that lowering expects:
 // - Sums and products of narrow types accumulate in 32 bits, and are converted afterwards.
 // - An initial value can be combined any number of times, since every lane and thread starts from it.
-// - A tiled convolution reads an input that is already padded.
+// - A tiled convolution reads an input that is already padded, and has its features last.
 absl::StatusOr<bool> CanonicalizeReductions(Module& module);
 
 }  // namespace kiln

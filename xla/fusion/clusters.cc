@@ -5,6 +5,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/hash/hash.h"
+#include "xla/fusion/loop_carries.h"
 #include "xla/fusion/reductions.h"
 #include "xla/kernel/node.h"
 
@@ -61,6 +62,7 @@ struct Use {
   size_t path;             // Identifies the index map. Zero if it reads each element where it stores its own.
   double evaluations = 1;  // Per element of the value, not counting broadcasts.
   bool repeated = false;   // Under a broadcast, or otherwise much dearer than a pass of its own.
+  bool transposed = false;  // Every load would have to be transposed. A second transpose mostly undoes that.
   bool needs_memory = false;  // The inner loop of a product reads it, through views at most.
 };
 
@@ -153,8 +155,9 @@ class Planner {
     if (facts.uses.size() < kMaxTrackedUses) return facts.uses.push_back(use);
     // The last entry stands for all the rest.
     Use& rest = facts.uses.back();
-    rest = {std::min(rest.site, use.site), ~size_t{0}, rest.evaluations + use.evaluations,
-            rest.repeated || use.repeated, rest.needs_memory || use.needs_memory};
+    rest = {std::min(rest.site, use.site),      ~size_t{0},
+            rest.evaluations + use.evaluations, rest.repeated || use.repeated,
+            rest.transposed || use.transposed,  rest.needs_memory || use.needs_memory};
   }
 
   void NeedArray(Value value, int site) {
@@ -177,7 +180,7 @@ class Planner {
     int cluster_size = 0;
     for (const Use& use : facts.uses) {
       evaluations += use.evaluations;
-      repeated |= use.repeated;
+      repeated |= use.repeated || use.transposed;
       needs_memory |= use.needs_memory;
       cluster_size = std::max(cluster_size, facts_[use.site].cluster_size);
     }
@@ -220,6 +223,8 @@ class Planner {
   // Records how computing `instruction` for `use` reads its operands.
   void ReadOperands(const Instruction& instruction, const Use& use) {
     const Opcode opcode = instruction.opcode;
+    const std::vector<Carry> carries =
+        opcode == Opcode::kWhile ? ClassifyCarries(instruction) : std::vector<Carry>();
     facts_[use.site].cluster_size += opcode == Opcode::kBroadcast || instruction.operands.empty() ? 0 : 1;
     if (instruction.shapes.empty()) {  // Kept only for its side effect.
       for (const Value operand : instruction.operands) NeedArray(operand, use.site);
@@ -238,7 +243,7 @@ class Planner {
           inner.repeated |= ratio > 1 && instruction.shape().element_count() > 4;
           break;
         case Opcode::kTranspose:
-          inner.repeated |= operand.shape().element_count() >= 1024 && MovesMinorDimension(instruction);
+          inner.transposed ^= operand.shape().element_count() >= 1024 && MovesMinorDimension(instruction);
           break;
         case Opcode::kSlice:
         case Opcode::kDynamicSlice: inner.evaluations *= i == 0 ? ratio : 1; break;
@@ -274,7 +279,8 @@ class Planner {
           break;
         }
         case Opcode::kWhile:
-          IsPassedThrough(instruction, i) ? NeedArray(operand, use.site) : NeedOwnArray(operand, use.site);
+          if (carries[i] == Carry::kRead) NeedArray(operand, use.site);
+          if (carries[i] == Carry::kUpdated) NeedOwnArray(operand, use.site);
           continue;
         case Opcode::kReshape:
         case Opcode::kReverse:
@@ -305,11 +311,6 @@ bool IsWrittenInPieces(const Instruction& instruction) {
   if (instruction.opcode != Opcode::kPad || instruction.shape().element_count() < 4096) return false;
   const auto& padding = instruction.get<Padding>();
   return std::ranges::min(Joined(padding.low, padding.high)) >= 0;
-}
-
-bool IsPassedThrough(const Instruction& loop, size_t operand) {
-  const Computation& body = *loop.regions[1];
-  return body.results[operand].instruction == body.parameters[operand];
 }
 
 }  // namespace kiln

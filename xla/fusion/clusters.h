@@ -23,7 +23,4 @@ Clusters FindClusters(const Computation& computation);
 // Whether a stored concatenate or pad is better written one piece at a time than with a test per element.
 bool IsWrittenInPieces(const Instruction& instruction);
 
-// Whether a loop merely hands this operand from one iteration to the next.
-bool IsPassedThrough(const Instruction& loop, size_t operand);
-
 }  // namespace kiln

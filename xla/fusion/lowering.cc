@@ -8,6 +8,7 @@
 #include "xla/base/status.h"
 #include "xla/fusion/clusters.h"
 #include "xla/fusion/element_reader.h"
+#include "xla/fusion/loop_carries.h"
 #include "xla/fusion/reductions.h"
 #include "xla/fusion/stage_builder.h"
 #include "xla/kernel/transforms.h"
@@ -113,13 +114,6 @@ class Lowerer {
     block_->push_back(Step::Kernel(std::move(stage)));
   }
 
-  // A new array that holds `value`.
-  ArrayId CopyOf(Value value) {
-    const ArrayId copy = NewArray(value.shape());
-    FillWith(value, copy);
-    return copy;
-  }
-
   void FillWith(Value value, ArrayId array) {
     if (value.shape().byte_size() == 0) return;
     const ArrayId source = homes_.Find(value);
@@ -187,11 +181,13 @@ class Lowerer {
   std::vector<ArrayId> LowerWhile(const Instruction& loop) {
     Step step{.kind = Step::Kind::kWhile, .instruction = &loop};
     std::vector<ArrayId> carries;
-    for (size_t i = 0; i < loop.operands.size(); ++i) {
-      const bool passed = IsPassedThrough(loop, i);
-      step.reads.push_back(passed ? homes_.Find(loop.operands[i]) : CopyOf(loop.operands[i]));
-      carries.push_back(passed ? -1 : step.reads.back());
-      if (!passed) step.writes.push_back(carries.back());
+    const std::vector<Carry> kinds = ClassifyCarries(loop);
+    for (size_t i = 0; i < kinds.size(); ++i) {
+      const Value operand = loop.operands[i];
+      const ArrayId carry = carries.emplace_back(kinds[i] == Carry::kRead ? -1 : NewArray(operand.shape()));
+      if (kinds[i] == Carry::kUpdated) FillWith(operand, carry);
+      if (carry >= 0) step.writes.push_back(carry);
+      step.reads.push_back(carry >= 0 ? carry : homes_.Find(operand));
     }
     step.selector = NewArray({ElementType::kPred, {}});
     step.blocks.push_back(LowerBlock(*loop.regions[0], step.reads, {step.selector}));

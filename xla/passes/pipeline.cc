@@ -21,6 +21,7 @@
 #include "xla/passes/hoist_loop_invariants.h"
 #include "xla/passes/inline_calls.h"
 #include "xla/passes/inline_lapack.h"
+#include "xla/passes/privatize_scatters.h"
 #include "xla/passes/recognize_scans.h"
 #include "xla/passes/remove_empty_arrays.h"
 #include "xla/passes/simplify.h"
@@ -65,6 +66,8 @@ std::vector<Pass> Pipeline() {
               Optimization("simplify-control-flow", SimplifyControlFlow),
               Optimization("hoist-loop-invariants", HoistLoopInvariants),
           }),
+
+      Optimization("privatize-scatters", PrivatizeScatters),
 
       // Last, since it needs final use counts and hides products from the simplifier.
       Optimization("contract-multiply-add", ContractMultiplyAdd),

@@ -11,6 +11,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Support/raw_ostream.h"
 #include "xla/backends/backend.h"
+#include "xla/backends/cpu/array_layouts.h"
 #include "xla/backends/cpu/function_emitter.h"
 #include "xla/backends/cpu/serial_steps.h"
 #include "xla/backends/cpu/stage_selection.h"
@@ -40,6 +41,7 @@ class Compilation {
     KILN_ASSIGN_OR_RETURN(program_, Lower(module));
     // Before fusion, which must see the order that updating in place imposes.
     ElideCopies(program_);
+    ChooseArrayLayouts(program_, target_);
     SelectStages(program_, target_);
     // A program compiled on one core may well run on more.
     const Machine machine{std::max(ThreadCount(), 2), target_.l1_bytes, target_.l2_bytes,
