@@ -79,8 +79,9 @@ void RunLines(const Sweep<T>& sweep, int64_t begin, int64_t end, int64_t group, 
     for (int64_t line = first; line < first + count; line += kLanes, slots += plan.slot_count) {
       Prefetcher prefetcher;
       if (sweep.is_cold) prefetcher.input = input.MemoryOf(sweep.in, line + group);
-      if (sweep.is_cold && !stream && sweep.in != sweep.out)
+      if (sweep.is_cold && !stream && sweep.in != sweep.out) {
         prefetcher.output = output.MemoryOf(sweep.out, line);
+      }
       const StepRunner<T> runner = {slots, line, std::min(kLanes, end - line), prefetcher};
       for (const auto& step : plan.steps) std::visit(runner, step);
     }
@@ -99,7 +100,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace kiln::fft {
-
 namespace {
 
 // A smaller output may still be in the last-level cache when it is next read.
@@ -123,14 +123,14 @@ bool RunSweep(const Sweep<T>& sweep, int64_t count, bool threaded) {
   const int64_t group = together * kBlockLines<T>;
   const bool stream =
       sweep.in != sweep.out && count * sweep.plan.output.vectors.size() * sizeof(T) >= kLeastStreamedBytes;
-  return TryEachRange(CeilDivide(count, group), together * block_bytes, threaded,
-                      [&](int64_t begin, int64_t end) {
-                        const Scratch blocks(together * block_bytes);
-                        if (blocks.data() == nullptr) return false;
-                        HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(RunLines<T>)(
-                            sweep, begin * group, std::min(end * group, count), group, stream, blocks.data());
-                        return true;
-                      });
+  const auto run_groups = [&](int64_t begin, int64_t end) {
+    const Scratch blocks(together * block_bytes);
+    if (blocks.data() == nullptr) return false;
+    HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(RunLines<T>)(sweep, begin * group, std::min(end * group, count), group,
+                                                   stream, blocks.data());
+    return true;
+  };
+  return TryEachRange(CeilDivide(count, group), together * block_bytes, threaded, run_groups);
 }
 
 template bool RunSweep(const Sweep<float>&, int64_t, bool);
