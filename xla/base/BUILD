@@ -8,5 +8,6 @@ kiln_library(
 
 kiln_test(
     name = "base_test",
+    data = ["//:docs/flags.md"],
     deps = [":base"],
 )
