@@ -11,7 +11,7 @@
 namespace kiln {
 
 // Up to this stride, a vector is loaded or stored as one contiguous span and shuffled.
-inline constexpr int64_t kMaxShuffledStride = 4;
+inline constexpr int64_t kMaxShuffledStride = 8;
 
 // Applies `function` to matching parts of `a` and `b`, which may be null.
 llvm::Value* MapParts(llvm::IRBuilderBase& builder, llvm::Value* a, llvm::Value* b,

@@ -180,13 +180,15 @@ class Planner {
     int cluster_size = 0;
     for (const Use& use : facts.uses) {
       evaluations += use.evaluations;
-      repeated |= use.repeated || use.transposed;
+      repeated |= use.repeated || (use.transposed && facts.loads > 1.25);
       needs_memory |= use.needs_memory;
       cluster_size = std::max(cluster_size, facts_[use.site].cluster_size);
     }
     if (IsView(instruction.opcode)) return cluster_size < 2 * kMaxClusterSize;
     if (needs_memory || cluster_size >= kMaxClusterSize) return false;
-    if (repeated) return facts.is_cheap() && facts.cost <= 2;
+    // Arithmetic on positions alone mostly folds into the indices of whatever reads it.
+    const bool is_positional = facts.loads == 0 && IsInteger(instruction.shape().type);
+    if (repeated) return facts.is_cheap() && (facts.cost <= 2 || is_positional);
     if (evaluations <= 1.01 && (facts.uses.size() == 1 || facts.cost <= 30)) return true;
     return facts.is_cheap() && facts.cost * evaluations <= 20;
   }

@@ -91,8 +91,8 @@ const Node* ElementReader::Compute(const Instruction& instruction, const Site* s
       break;
     }
     case Opcode::kDynamicSlice:
-      source =
-          LocateInSlice(operand, shape.dimensions, ValueSpan(instruction.operands).subspan(1), coordinates);
+      source = Sum(LocateInSlice(operand, shape.dimensions, ValueSpan(instruction.operands).subspan(1)),
+                   coordinates);
       break;
     case Opcode::kGather:
       source = LocateInWindow(operand, instruction.operands[1], instruction.get<Indexing>(), shape.dimensions,
@@ -283,12 +283,11 @@ std::pair<Index, const Node*> ElementReader::Clamp(const Node* start, int64_t la
           graph_.Elementwise(Opcode::kCompare, ElementType::kPred, {clamped, start}, Comparison{})};
 }
 
-Indices ElementReader::LocateInSlice(const Shape& operand, DimensionSpan sizes, ValueSpan starts,
-                                     Indices coordinates) {
-  for (int64_t i = 0; i < operand.rank(); ++i) {
-    coordinates[i] += Clamp(Read(starts[i]), operand.dimensions[i] - sizes[i]).first;
-  }
-  return coordinates;
+Indices ElementReader::LocateInSlice(const Shape& operand, DimensionSpan sizes, ValueSpan starts) {
+  Indices corner;
+  for (int64_t i = 0; i < operand.rank(); ++i)
+    corner.push_back(Clamp(Read(starts[i]), operand.dimensions[i] - sizes[i]).first);
+  return corner;
 }
 
 WindowElement ElementReader::LocateInWindow(const Shape& operand, Value indices, const Indexing& indexing,

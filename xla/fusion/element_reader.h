@@ -45,8 +45,8 @@ class ElementReader {
   // Applies the combiner of a reduction, scan or scatter.
   Nodes Combine(const Instruction& instruction, NodeSpan arguments);
 
-  // The coordinates in `operand` of an element of a window of `sizes` that starts at the values `starts`.
-  Indices LocateInSlice(const Shape& operand, DimensionSpan sizes, ValueSpan starts, Indices coordinates);
+  // The first corner in `operand` of a slice of `sizes` that is asked to start at the values `starts`.
+  Indices LocateInSlice(const Shape& operand, DimensionSpan sizes, ValueSpan starts);
   WindowElement LocateInWindow(const Shape& operand, Value indices, const Indexing& indexing,
                                DimensionSpan window_array, const Indices& coordinates, const Node* guard);
 

@@ -161,8 +161,10 @@ class Lowerer {
     if (loops > kMaxLoops)
       return homes_.Reject(root, absl::StrCat(", which has over ", kMaxLoops, " dimensions longer than one"));
     if (!combines && !updates && !IsWrittenInPieces(root)) return Append(BuildMap(homes_, values, arrays));
-    for (size_t i = 0; updates && i < arrays.size(); ++i) FillWith(root.operands[i], arrays[i]);
-    for (Stage& stage : BuildStages(homes_, root, arrays)) Append(std::move(stage));
+    Stages stages = BuildStages(homes_, root, arrays);
+    for (size_t i = 0; stages.update_operands && i < arrays.size(); ++i)
+      FillWith(root.operands[i], arrays[i]);
+    for (Stage& stage : stages.list) Append(std::move(stage));
   }
 
   std::vector<ArrayId> LowerLibraryCall(const Instruction& call) {

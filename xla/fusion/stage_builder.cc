@@ -33,7 +33,7 @@ class StageBuilder {
         shape_(instruction.shape()),
         arrays_(arrays) {}
 
-  std::vector<Stage> Build() {
+  Stages Build() {
     switch (instruction_.opcode) {
       case Opcode::kScan: BuildScan(); break;
       case Opcode::kConcatenate: BuildConcatenate(); break;
@@ -42,7 +42,7 @@ class StageBuilder {
       case Opcode::kScatter: BuildScatter(); break;
       default: BuildReduction();
     }
-    return std::move(stages_);
+    return {std::move(stages_), updates_};
   }
 
  private:
@@ -99,15 +99,30 @@ class StageBuilder {
     Accumulate(stage, coordinates, terms);
   }
 
-  // Writes `source`, or copies of it if it is a scalar, to a box of the result.
+  // Writes a box of the result from `source`: a scalar, an array of the box's sizes, or one of the result's.
   void BuildPiece(Value source, DimensionSpan sizes, DimensionSpan starts, DimensionSpan steps = {}) {
     if (Product(sizes) == 0) return;
     Stage& stage = NewStage();
-    Indices coordinates = stage.AddLoops(graph_, sizes);
-    const Node* value = reader_.Read(source, source.shape().rank() == 0 ? Indices() : coordinates);
+    const Indices in_box = stage.AddLoops(graph_, sizes);
+    Indices in_result;
     for (size_t i = 0; i < sizes.size(); ++i)
-      coordinates[i] = coordinates[i] * (steps.empty() ? 1 : steps[i]) + starts[i];
-    AddStores(stage, coordinates, {value});
+      in_result.push_back(in_box[i] * (steps.empty() ? 1 : steps[i]) + starts[i]);
+    const Indices& in_source = source.dimensions() == sizes ? in_box : in_result;
+    AddStores(stage, in_result, {reader_.Read(source, source.shape().rank() == 0 ? Indices() : in_source)});
+  }
+
+  // Writes all of the result but one box.
+  void BuildSurroundings(Value source, DimensionSpan box_sizes, DimensionSpan box_starts) {
+    Dimensions sizes = shape_.dimensions, starts(shape_.rank(), 0);
+    for (int64_t i = 0; i < shape_.rank(); ++i) {
+      sizes[i] = box_starts[i];
+      BuildPiece(source, sizes, starts);
+      starts[i] = box_starts[i] + box_sizes[i];
+      sizes[i] = shape_.dimensions[i] - starts[i];
+      BuildPiece(source, sizes, starts);
+      sizes[i] = box_sizes[i];
+      starts[i] = box_starts[i];
+    }
   }
 
   void BuildConcatenate() {
@@ -122,33 +137,36 @@ class StageBuilder {
   void BuildPad() {
     const auto& padding = instruction_.get<Padding>();
     const Value operand = instruction_.operands[0], filler = instruction_.operands[1];
-    Dimensions sizes = shape_.dimensions, starts(shape_.rank(), 0), steps = padding.interior;
+    Dimensions steps = padding.interior;
     if (std::ranges::max(padding.interior) > 0) {
-      BuildPiece(filler, sizes, starts);
+      BuildPiece(filler, shape_.dimensions, Dimensions(shape_.rank(), 0));
     } else {
-      for (int64_t i = 0; i < shape_.rank(); ++i) {
-        sizes[i] = padding.low[i];
-        BuildPiece(filler, sizes, starts);
-        sizes[i] = padding.high[i];
-        starts[i] = shape_.dimensions[i] - sizes[i];
-        BuildPiece(filler, sizes, starts);
-        sizes[i] = operand.dimensions()[i];
-        starts[i] = padding.low[i];
-      }
+      BuildSurroundings(filler, operand.dimensions(), padding.low);
     }
     for (int64_t& step : steps) ++step;
     BuildPiece(operand, operand.dimensions(), padding.low, steps);
   }
 
   void BuildUpdate() {
-    const Value update = instruction_.operands[1];
+    const Value operand = instruction_.operands[0], update = instruction_.operands[1];
+    updates_ = true;
     if (update.shape().element_count() == 0) return;
     Stage& stage = NewStage();
     const Indices coordinates = stage.AddLoops(graph_, update.dimensions());
-    const ValueSpan starts = ValueSpan(instruction_.operands).subspan(2);
-    AddStores(stage, reader_.LocateInSlice(shape_, update.dimensions(), starts, coordinates),
-              {reader_.Read(update, coordinates)});
-    ReadOldContentsFirst();
+    const Indices corner =
+        reader_.LocateInSlice(shape_, update.dimensions(), ValueSpan(instruction_.operands).subspan(2));
+    const Node* value = reader_.Read(update, coordinates);
+    AddStores(stage, Sum(corner, coordinates), {value});
+
+    // Replacing most of an array by a function of itself, as a stencil does, is quickest into a new array.
+    const bool is_large =
+        2 * update.shape().element_count() > shape_.element_count() && shape_.element_count() >= 4096;
+    if (!is_large || !std::ranges::all_of(corner, &Index::is_constant) || !FindOldLoad(value))
+      return ReadOldContentsFirst({value});
+    Dimensions starts;
+    for (const Index& start : corner) starts.push_back(start.constant());
+    BuildSurroundings(operand, update.dimensions(), starts);
+    updates_ = false;
   }
 
   // Whether different positions along this dimension of the updates can reach the same element.
@@ -172,6 +190,7 @@ class StageBuilder {
     const auto& indexing = instruction_.get<Indexing>();
     const size_t count = arrays_.size();
     const Dimensions& updates = instruction_.operands.back().dimensions();
+    updates_ = true;
     if (Product(updates) == 0) return;
     Stage& stage = NewStage();
     Indices coordinates;
@@ -190,24 +209,35 @@ class StageBuilder {
     for (size_t i = 0; i < count; ++i)
       arguments.push_back(reader_.Read(instruction_.operands[count + 1 + i], coordinates));
     AddStores(stage, target, reader_.Combine(instruction_, arguments), in_bounds);
-    ReadOldContentsFirst();
+    ReadOldContentsFirst(NodeSpan(arguments).subspan(count));
   }
 
-  // An update that reads the array it starts from could not take that array over. If it reads less than a
-  // copy of the array would, those reads move to stages of their own.
-  void ReadOldContentsFirst() {
+  // A load, under `root`, of an array that the instruction updates.
+  const Node* FindOldLoad(const Node* root) {
+    const Node* found = nullptr;
+    ForEachNode({root}, [&](const Node* node) {
+      if (found || node->kind != Node::Kind::kLoad) return;
+      for (size_t i = 0; i < arrays_.size(); ++i)
+        found = node->array() == homes_.Find(instruction_.operands[i]) ? node : found;
+    });
+    return found;
+  }
+
+  // An update that reads the array it starts from could not take that array over. If it is smaller than a
+  // copy of the array would be, its values, and any other such reads, move to stages of their own.
+  void ReadOldContentsFirst(NodeSpan values) {
     Stage update = std::move(stages_.back());
     stages_.pop_back();
-    std::vector<ArrayId> old;
-    for (size_t i = 0; i < arrays_.size(); ++i) old.push_back(homes_.Find(instruction_.operands[i]));
-    for (;;) {
-      const Node* found = nullptr;
-      ForEachNode(update, [&](const Node* node) {
-        if (found || node->kind != Node::Kind::kLoad || !std::ranges::count(old, node->array())) return;
-        if (update.Iterations(node->variables) <= shape_.element_count()) found = node;
-      });
-      if (!found) break;
-      stages_.push_back(Outline(update, *homes_.program, found));
+    const auto outline = [&](const Node* node) { stages_.push_back(Outline(update, *homes_.program, node)); };
+    if (update.Iterations() <= shape_.element_count()) {
+      if (values.size() == 1 && FindOldLoad(values[0])) outline(values[0]);
+      for (bool found = true; found;) {
+        const std::vector<Access> accesses = AccessesOf(update);
+        const auto old = std::ranges::find_if(accesses, [&](const Access& access) {
+          return access.load && FindOldLoad(access.load) == access.load;
+        });
+        if ((found = old != accesses.end())) outline(old->load);
+      }
     }
     stages_.push_back(std::move(update));
   }
@@ -219,6 +249,7 @@ class StageBuilder {
   const Shape& shape_;
   absl::Span<const ArrayId> arrays_;
   std::vector<Stage> stages_;
+  bool updates_ = false;
 };
 
 }  // namespace
@@ -236,8 +267,7 @@ Stage BuildMap(Homes& homes, ValueSpan values, absl::Span<const ArrayId> arrays)
   return stage;
 }
 
-std::vector<Stage> BuildStages(Homes& homes, const Instruction& instruction,
-                               absl::Span<const ArrayId> arrays) {
+Stages BuildStages(Homes& homes, const Instruction& instruction, absl::Span<const ArrayId> arrays) {
   return StageBuilder(homes, instruction, arrays).Build();
 }
 

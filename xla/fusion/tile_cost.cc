@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "xla/base/arithmetic.h"
+#include "xla/kernel/transforms.h"
 
 namespace kiln {
 namespace {
@@ -117,16 +118,28 @@ class CostModel {
     return count;
   }
 
+  // The loops that the tile's vectors run along: the vector loop, and those that still continue it.
+  VariableSet RowOf(const StageProfile& profile) const {
+    VariableSet row = 0;
+    for (int loop = profile.rate.vector_loop; loop >= 0; loop = profile.continuations[loop]) {
+      row |= Only(loop);
+      if (extents_[loop] < static_cast<double>(profile.stage->loops[loop].extent)) break;
+    }
+    return row;
+  }
+
   double LoopCycles(const StageProfile& profile) const {
     const Stage& stage = *profile.stage;
     const auto [rate, vector_loop, lanes] = profile.rate;
     const double iterations = Iterations(stage, ~VariableSet{0});
     double cycles = iterations * rate, chain = Iterations(stage, stage.LoopsOfKind(Loop::Kind::kCombined));
     if (vector_loop >= 0) {
-      const double row = extents_[vector_loop];
+      const double row = Iterations(stage, RowOf(profile));
       const bool combined = stage.loops[vector_loop].kind == Loop::Kind::kCombined;
-      if (row < static_cast<double>(stage.loops[vector_loop].extent))
-        cycles += iterations / row * (combined ? 3 : 1) * kRowCycles;
+      if (row < static_cast<double>(stage.Iterations(ChainOf(vector_loop, profile.continuations)))) {
+        cycles = cycles * std::ceil(row / lanes) * lanes / row +
+                 iterations / row * (combined ? 3 : 1) * kRowCycles;
+      }
       chain /= combined ? 4 * lanes : 1;
     }
     if (stage.kind == Stage::Kind::kReduce && chain > kLongSum && stage.combiner.Is(Opcode::kAdd)) {
@@ -139,9 +152,9 @@ class CostModel {
     const Stage& stage = *profile.stage;
     const auto [rate, column, lanes] = profile.rate;
     const ProductOperands operands = OperandsOf(stage);
-    const double vectors = std::ceil(extents_[column] / lanes);
+    const double vectors = std::ceil(Iterations(stage, RowOf(profile)) / lanes);
     const double depth = Iterations(stage, stage.LoopsOfKind(Loop::Kind::kCombined));
-    const VariableSet others = stage.LoopsOfKind(Loop::Kind::kParallel) & ~Only(column);
+    const VariableSet others = stage.LoopsOfKind(Loop::Kind::kParallel) & ~RowOf(profile);
     const double batch = Iterations(stage, others & operands.rhs->variables);
     const double rows = Iterations(stage, others & ~operands.rhs->variables);
     // Narrow panels reuse each broadcast less. Each panel is packed once, and each result stored once.
@@ -242,7 +255,10 @@ Dimensions CandidateSizes(int64_t extent, int64_t granule) {
 }  // namespace
 
 StageProfile::StageProfile(Stage& profiled, const Machine& machine)
-    : stage(&profiled), rate(machine.rate(profiled)), accesses(AccessesOf(profiled)) {
+    : stage(&profiled),
+      rate(machine.rate(profiled)),
+      continuations(FindContinuations(profiled)),
+      accesses(AccessesOf(profiled)) {
   for (const auto& [array, position, load] : accesses) {
     Stream stream{array, !load, position->variables(), position->irregular_variables()};
     for (int i = 0; i < profiled.loop_count(); ++i) {

@@ -39,6 +39,7 @@ struct StageProfile {
 
   Stage* stage;
   StageRate rate;
+  std::vector<int> continuations;
   std::vector<Access> accesses;
   std::vector<Stream> streams;
 };

@@ -82,6 +82,11 @@ Index operator*(Index index, int64_t factor) {
   return index;
 }
 
+Indices Sum(Indices a, const Indices& b) {
+  for (size_t i = 0; i < a.size(); ++i) a[i] += b[i];
+  return a;
+}
+
 Literal Node::literal() const {
   const std::array<int64_t, 2> bits = {number, detail};
   return {Shape{type, {}}, {reinterpret_cast<const std::byte*>(bits.data()), size_t(ByteWidth(type))}};

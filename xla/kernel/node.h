@@ -76,6 +76,7 @@ class Index {
   int64_t constant_ = 0;
 };
 using Indices = absl::InlinedVector<Index, 4>;
+Indices Sum(Indices a, const Indices& b);  // Coordinate by coordinate.
 
 // Nodes are immutable and unique within their NodeGraph, so equal expressions are one pointer.
 struct Node {

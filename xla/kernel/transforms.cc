@@ -73,6 +73,12 @@ std::vector<int> FindContinuations(const Stage& stage) {
   return continuations;
 }
 
+VariableSet ChainOf(int loop, const std::vector<int>& continuations) {
+  VariableSet chain = 0;
+  for (; loop >= 0; loop = continuations[loop]) chain |= Only(loop);
+  return chain;
+}
+
 void CollapseLoops(Stage& stage, NodeGraph& graph) {
   const std::vector<int> continuations = FindContinuations(stage);
   VariableSet absorbed = 0;

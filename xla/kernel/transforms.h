@@ -13,6 +13,8 @@ void SplitLoopsAtDivisions(Stage& stage, NodeGraph& graph);
 
 // For each loop, another that merely continues it in every index, so that the two could be one; or -1.
 std::vector<int> FindContinuations(const Stage& stage);
+// The loop and those that continue it.
+VariableSet ChainOf(int loop, const std::vector<int>& continuations);
 // Makes one loop of each such chain.
 void CollapseLoops(Stage& stage, NodeGraph& graph);
 

@@ -91,8 +91,7 @@ class Vectorizer {
 
  private:
   Vectorization Consider(int loop) const {
-    int64_t run = 1;
-    for (int i = loop; i >= 0; i = continuations_[i]) run *= stage_.loops[i].extent;
+    const int64_t run = stage_.Iterations(ChainOf(loop, continuations_));
     const int lanes =
         static_cast<int>(std::min<uint64_t>(max_lanes_, std::bit_ceil(static_cast<uint64_t>(run))));
     const auto terms = static_cast<double>(stage_.Iterations(stage_.LoopsOfKind(Loop::Kind::kCombined)));

@@ -124,7 +124,7 @@ class Selector {
 
     const VariableSet combined = stage.LoopsOfKind(Loop::Kind::kCombined);
     const int64_t rows = stage.Iterations(~combined & ~rhs->variables), depth = stage.Iterations(combined);
-    const int64_t columns = stage.loops[column].extent;
+    const int64_t columns = stage.Iterations(ChainOf(column, FindContinuations(stage)));
     if (rows < 2 || columns <= 4 || depth <= 4 || rows * columns * depth < 1024) return false;
     if (std::popcount(combined) > ProductNest::kMaxLoops) return false;
     // The routine widens some types itself.
