@@ -198,13 +198,6 @@ LaneAccess NodeEmitter::Locate(ArrayId array, const Index& position, const Node*
   return access;
 }
 
-llvm::Value* NodeEmitter::EmitUniformPart(const Node* guard) {
-  if (!(guard->variables & kLanes)) return Emit(guard);
-  if (!guard->Is(Opcode::kAnd)) return nullptr;
-  llvm::Value *const a = EmitUniformPart(guard->operands[0]), *const b = EmitUniformPart(guard->operands[1]);
-  return a && b ? builder_.CreateAnd(a, b) : (a ? a : b);
-}
-
 llvm::Value* NodeEmitter::ComputeLoad(const Node& node) {
   const Array& array = program_.arrays[node.array()];
   if (!node.guard() || node.index.range().Within(0, array.size - 1)) {
@@ -213,12 +206,18 @@ llvm::Value* NodeEmitter::ComputeLoad(const Node& node) {
   }
   if (node.index.variables() & kLanes) {
     LaneAccess access = Locate(node.array(), node.index, node.guard());
-    // Masked lanes are very slow to skip in a page that is not mapped. A vector that is left out as a whole
-    // is read from the start of the array, and then needs no mask.
-    llvm::Value* const whole = EmitUniformPart(node.guard());
-    if (whole && !access.offsets && access.stride > 0 && access.stride * (access.active - 1) < array.size) {
-      access.address = builder_.CreateSelect(whole, access.address, address_(node.array()));
-      if (!(node.guard()->variables & kLanes)) access.mask = nullptr;
+    // Masked lanes are very slow to skip in a page that is not mapped. So where they may stray far, a vector
+    // that is left out as a whole is read from the start of the array; under a uniform guard it then needs no
+    // mask.
+    const bool is_uniform = !(node.guard()->variables & kLanes);
+    const int64_t reach = std::abs(access.stride) * (access.active - 1);
+    const bool strays =
+        !node.index.range().Within(-lanes_ * kMaxShuffledStride, array.size + lanes_ * kMaxShuffledStride);
+    if ((is_uniform || strays) && !access.offsets && reach < array.size) {
+      llvm::Value* const needed = is_uniform ? Emit(node.guard()) : builder_.CreateOrReduce(access.mask);
+      access.address = builder_.CreateSelect(needed, access.address,
+                                             EmitAddress(node.array(), access.stride < 0 ? reach : 0));
+      if (is_uniform) access.mask = nullptr;
     }
     return EmitLoad(builder_, target_, access);
   }

@@ -60,8 +60,7 @@ class NodeEmitter {
   llvm::Value* Compute(const Node& node);
   llvm::Value* ComputeDivision(const Node& node);
   llvm::Value* ComputeLoad(const Node& node);
-  // The conditions of a guard that are the same in every lane, or null if there are none.
-  llvm::Value* EmitUniformPart(const Node* guard);
+
   llvm::Value* Apply(const Node& node, absl::Span<llvm::Value* const> operands);
   // Adds the terms of `index` to an integer or an address, outermost first.
   llvm::Value* Accumulate(llvm::Value* start, const Index& index, int64_t scale);

@@ -186,8 +186,9 @@ class Planner {
     }
     if (IsView(instruction.opcode)) return cluster_size < 2 * kMaxClusterSize;
     if (needs_memory || cluster_size >= kMaxClusterSize) return false;
+    const ElementType type = instruction.shape().type;
     // Arithmetic on positions alone mostly folds into the indices of whatever reads it.
-    const bool is_positional = facts.loads == 0 && IsInteger(instruction.shape().type);
+    const bool is_positional = facts.loads == 0 && (IsInteger(type) || type == ElementType::kPred);
     if (repeated) return facts.is_cheap() && (facts.cost <= 2 || is_positional);
     if (evaluations <= 1.01 && (facts.uses.size() == 1 || facts.cost <= 30)) return true;
     return facts.is_cheap() && facts.cost * evaluations <= 20;

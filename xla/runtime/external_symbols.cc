@@ -48,6 +48,7 @@ const absl::flat_hash_map<std::string_view, void*>& LibraryFunctions() {
       KILN_LIBM_FUNCTION(fmax, Binary),
       KILN_LIBM_FUNCTION(fmin, Binary),
       KILN_LIBM_FUNCTION(fmod, Binary),
+      KILN_LIBM_FUNCTION(pow, Binary),
       KILN_LIBM_FUNCTION(fma, double(double, double, double)),
       KILN_LIBM_FUNCTION(ldexp, double(double, int)),
       {"__extendhfsf2", Address(ExtendHalf<float>)},

@@ -295,6 +295,15 @@ Exprs Outlined(std::string_view name, Expr x, absl::FunctionRef<Exprs(Expr)> bod
   return results;
 }
 
+Expr CallLibrary(std::string_view name, Expr a, Expr b) {
+  llvm::Module& module = *a.builder().GetInsertBlock()->getModule();
+  llvm::CallInst* call = a.builder().CreateCall(
+      module.getOrInsertFunction(name, a.type(), a.type(), a.type()), {a.value(), b.value()});
+  call->addFnAttr(llvm::Attribute::NoBuiltin);  // LLVM would turn some calls into others.
+  call->setDoesNotAccessMemory();
+  return a.With(call);
+}
+
 Exprs Iterate(const Exprs& initial, absl::FunctionRef<Iteration(const Exprs&)> step) {
   llvm::IRBuilderBase& builder = initial.front().builder();
   llvm::BasicBlock* before = builder.GetInsertBlock();

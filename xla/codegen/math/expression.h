@@ -130,6 +130,9 @@ Exprs Rarely(Expr condition, const Exprs& usual, absl::FunctionRef<Exprs()> rare
 // which is then compiled only once.
 Exprs Outlined(std::string_view name, Expr x, absl::FunctionRef<Exprs(Expr)> body);
 
+// A function of the C library, on scalars of one type.
+Expr CallLibrary(std::string_view name, Expr a, Expr b);
+
 // Applies `step` to the state, in all lanes, once and then while it reports that any lane has more to do.
 struct Iteration {
   Exprs state;
