@@ -30,5 +30,8 @@ cc_binary(
     ],
     linkshared = True,
     visibility = ["//visibility:public"],
-    deps = [":pjrt"],
+    deps = [
+        ":pjrt",
+        "//xla/tools",
+    ],
 )

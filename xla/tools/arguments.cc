@@ -39,7 +39,10 @@ std::variant<Arguments, int> ParseArguments(const std::vector<std::string>& word
       ->capture_default_str();
 
   CLI::App* opt = add_command(Arguments::Command::kOpt, "opt", "Run passes on a program and print its HLO");
-  opt->add_option("--passes", arguments.passes, "Passes to run in place of the whole pipeline")
+  // CLI11 would store an empty list as no list.
+  const auto set_passes = [&](const std::string& names) { arguments.passes = names; };
+  opt->add_option_function<std::string>("--passes", set_passes,
+                                        "Passes to run in place of the whole pipeline")
       ->type_name("A,B");
   opt->footer("Passes: " + pass_names);
 

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
-from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int64, c_size_t, c_void_p, py_object
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p, py_object
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,15 @@ class Array(ctypes.Structure):
 Caller = CFUNCTYPE(c_void_p, py_object, c_bool, POINTER(Array), c_size_t, c_size_t)
 _TextReceiver = CFUNCTYPE(None, c_char_p)
 
+Serializer = CFUNCTYPE(c_bool, c_void_p, c_size_t, POINTER(c_char_p), POINTER(c_size_t))
+LapackLoader = CFUNCTYPE(c_bool, POINTER(c_char_p), POINTER(c_size_t))
+
+
+class Services(ctypes.Structure):
+    """What the `kiln` command asks of Python: see xla/tools/commands.h."""
+
+    _fields_ = [("version", c_char_p), ("serialize", Serializer), ("load_lapack", LapackLoader)]
+
 
 def _declare(name: str, result: Any, *parameters: Any) -> Any:
     return CFUNCTYPE(result, *parameters)(("KilnPython" + name, _library))
@@ -42,6 +51,7 @@ def _declare_fallible(name: str, *parameters: Any) -> Callable[..., None]:
 
 set_caller = _declare("SetCaller", None, Caller)
 make_error = _declare("Error", c_void_p, c_char_p)
+run_command = _declare("Main", c_int, POINTER(c_char_p), c_size_t, POINTER(Services))
 hide_flags_from_jaxlib = _declare_fallible("HideFlagsFromJaxlib")
 register_target = _declare_fallible("RegisterTarget", c_char_p, c_bool, *[c_void_p] * 4)
 register_type = _declare_fallible("RegisterType", c_char_p, c_void_p, c_void_p)
