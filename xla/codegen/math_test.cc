@@ -75,14 +75,18 @@ TEST(MathTest, ConstantOperandsChangeNoSpecialValue) {
     for (const MathFunction& function : MathFunctions(type)) {
       if (function.arity != 2) continue;
       const MathFunction unary = {Opcode::kExp, 1};
-      for (const double constant : {0.0, 0.5, -0.5, 1.0, -1.0, 2.0, 3.0, -7.0, 2.5, kInfinity}) {
+      for (const double constant :
+           {0.0, 0.5, -0.5, 1.0, -1.0, 2.0, 3.0, -7.0, 2.5, -1.0 / 3, -3.9, kInfinity}) {
         ElementOperation operation = function.On(type);
         operation.constant = Literal::Scalar(type, constant);
-        const ElementKernel kernel(target, 8, operation);
-        for (const Literal& x : {RandomOperands(unary, type, 300)[0], SpecialOperands(unary, type)[0]}) {
-          const Literal y = Array(type, std::vector(x.shape().element_count(), constant));
-          const WorstError worst = MeasureError(function, target, {x, y}, kernel({x}));
-          EXPECT_LE(worst.ulps, function.opcode == Opcode::kPower ? 1.5 : function.bound) << worst.where;
+        const bool is_product = function.opcode == Opcode::kPower && 2 * constant == std::round(2 * constant);
+        for (const int lanes : {1, 8}) {
+          const ElementKernel kernel(target, lanes, operation);
+          for (const Literal& x : {RandomOperands(unary, type, 3000)[0], SpecialOperands(unary, type)[0]}) {
+            const Literal y = Array(type, std::vector(x.shape().element_count(), constant));
+            const WorstError worst = MeasureError(function, target, {x, y}, kernel({x}));
+            EXPECT_LE(worst.ulps, is_product ? 1.5 : function.bound) << worst.where;
+          }
         }
       }
     }

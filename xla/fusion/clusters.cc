@@ -115,8 +115,8 @@ class Planner {
     const Opcode opcode = instruction.opcode;
     const bool unrolled = IsUnrolledReduction(instruction);
     const bool pieces = opcode == Opcode::kConcatenate || opcode == Opcode::kPad;
-    facts.can_fuse = IsElementwise(opcode) || IsView(opcode) || pieces || unrolled ||
-                     opcode == Opcode::kIota || opcode == Opcode::kGather ||
+    facts.can_fuse = (IsElementwise(opcode) && !ReinterpretsMemory(instruction)) || IsView(opcode) ||
+                     pieces || unrolled || opcode == Opcode::kIota || opcode == Opcode::kGather ||
                      (opcode == Opcode::kConstant && instruction.shape().element_count() == 1);
     if (!facts.can_fuse) return;
     const double terms = unrolled ? static_cast<double>(Product(CombinedExtents(instruction))) : 1;
@@ -291,7 +291,7 @@ class Planner {
         case Opcode::kReduce:
         case Opcode::kScan: break;
         default:
-          if (IsElementwise(opcode)) break;
+          if (IsElementwise(opcode) && !ReinterpretsMemory(instruction)) break;
           NeedArray(operand, use.site);
           continue;
       }
@@ -308,6 +308,11 @@ class Planner {
 }  // namespace
 
 Clusters FindClusters(const Computation& computation) { return Planner(computation).Run(); }
+
+bool ReinterpretsMemory(const Instruction& instruction) {
+  return instruction.opcode == Opcode::kBitcastConvert &&
+         instruction.shape().rank() != instruction.operands[0].shape().rank();
+}
 
 bool IsWrittenInPieces(const Instruction& instruction) {
   if (instruction.opcode == Opcode::kConcatenate) return instruction.shape().element_count() > kTinyElements;

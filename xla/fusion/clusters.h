@@ -20,6 +20,9 @@ struct Clusters {
 
 Clusters FindClusters(const Computation& computation);
 
+// Whether it is a bitcast between types of different widths, which is a copy of the operand's bytes.
+bool ReinterpretsMemory(const Instruction& instruction);
+
 // Whether a stored concatenate or pad is better written one piece at a time than with a test per element.
 bool IsWrittenInPieces(const Instruction& instruction);
 

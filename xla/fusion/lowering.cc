@@ -150,6 +150,7 @@ class Lowerer {
   }
 
   void LowerToStages(const Instruction& root, const Values& values, absl::Span<const ArrayId> arrays) {
+    if (ReinterpretsMemory(root)) return FillWith(root.operands[0], arrays[0]);
     const bool combines =
         root.opcode == Opcode::kScan || (IsReduction(root.opcode) && !IsUnrolledReduction(root));
     const bool updates = root.opcode == Opcode::kDynamicUpdateSlice || root.opcode == Opcode::kScatter;

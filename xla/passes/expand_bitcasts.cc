@@ -10,6 +10,9 @@ namespace {
 
 using enum Opcode;
 
+// From this size on, a backend copies the bytes, which beats fusing the shuffles.
+constexpr int64_t kLeastCopiedBytes = 4096;
+
 ElementType BitsOf(ElementType type) { return IntegerType(BitWidth(type), /*is_signed=*/false); }
 
 Value Split(Builder& builder, Value operand, const Shape& result) {
@@ -53,6 +56,8 @@ absl::StatusOr<bool> ExpandBitcasts(Module& module) {
           status = Unimplemented(Describe(instruction), ": cannot bitcast ", from, " to ", to);
           return std::nullopt;
         }
+        const bool whole_bytes = BitWidth(from) >= 8 && BitWidth(to) >= 8;
+        if (whole_bytes && instruction.shape().byte_size() >= kLeastCopiedBytes) return std::nullopt;
         return Values{Bitcast(builder, instruction.operands[0], instruction.shape())};
       });
   KILN_RETURN_IF_ERROR(status);

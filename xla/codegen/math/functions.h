@@ -22,6 +22,7 @@ Expr Log(Expr x);
 Expr Log(const Pair& x, std::optional<Expr> doublings = std::nullopt);  // Of x 2^doublings.
 Expr Log1p(Expr x);
 Expr Pow(Expr x, Expr y);
+Expr ScalarPow(Expr x, Expr y);  // Of one f64, on a CPU.
 
 // trigonometry.cc
 struct SineAndCosine {

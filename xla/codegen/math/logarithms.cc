@@ -104,8 +104,7 @@ Expr Pow(Expr x, Expr y) {
   if (const std::optional<double> exponent = y.real_constant()) {
     if (const std::optional<Expr> result = PowOfKnownExponent(x, *exponent)) return *result;
   }
-  // One number at a time, as in a step-size controller, latency is all, and large tables halve it.
-  if (x.is_double() && x.lanes() == 1 && x.features().x86) return CallLibrary("pow", x, x.Like(y));
+  if (x.is_double() && x.lanes() == 1 && x.features().x86) return ScalarPow(x, y);
   const Expr magnitude = Abs(x);
   const Expr power = Select((magnitude == 1) & ~IsNan(y), 1, PowOfMagnitude(magnitude, y));
   const Expr is_fraction = Truncate(y) != y;
