@@ -1,7 +1,7 @@
 """Generates text with the published weights of distilbert/distilgpt2, in plain JAX with a KV cache.
 
 pip install '.[examples]'
-python examples/distilgpt2.py "A compiler is a program that"
+python examples/distilgpt2.py "The history of the city of London began when"
 python examples/distilgpt2.py --compare
 """
 
@@ -87,7 +87,7 @@ def download() -> tuple[Weights, Sizes, Any]:
         for name, array in load_file(hf_hub_download(MODEL, "model.safetensors")).items()
         if not name.endswith(".attn.bias")  # A stored causal mask.
     }
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
     return weights, Sizes(config["n_layer"], config["n_head"]), tokenizer
 
 
@@ -112,7 +112,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("prompt", nargs="?", default="A compiler is a program that")
+    parser.add_argument("prompt", nargs="?", default="The history of the city of London began when")
     parser.add_argument("--tokens", type=int, default=64, help="how many to generate")
     parser.add_argument("--compare", action="store_true", help="check tokens and speed against stock XLA")
     options = parser.parse_args()

@@ -12,7 +12,7 @@ import numpy as np
 
 CLASSES = 5
 WIDTHS = (2, 128, 128, 128, CLASSES)
-LEARNING_RATE = 3e-3
+LEARNING_RATE, DECAY_PER_STEP = 5e-3, 0.985
 
 Tree = Any
 
@@ -61,7 +61,7 @@ def train_step(state: State, points: jax.Array, labels: jax.Array) -> tuple[Stat
     step = state.step + 1
     mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, state.mean, gradient)
     variance = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, state.variance, gradient)
-    rate = LEARNING_RATE * jnp.sqrt(1 - 0.999**step) / (1 - 0.9**step)
+    rate = LEARNING_RATE * DECAY_PER_STEP**step * jnp.sqrt(1 - 0.999**step) / (1 - 0.9**step)
     parameters = jax.tree.map(
         lambda p, m, v: p - rate * m / (jnp.sqrt(v) + 1e-8), state.parameters, mean, variance
     )

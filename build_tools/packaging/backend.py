@@ -18,7 +18,8 @@ from metadata import core_metadata, read_project, write_metadata
 ROOT = Path(__file__).resolve().parents[2]
 PROJECT = read_project(ROOT / "pyproject.toml")
 STEM = f"{PROJECT['name'].replace('-', '_')}-{PROJECT['version']}"
-TAG = "py3-none-manylinux_2_28_x86_64"  # The library does not link to Python.
+# The library does not link to Python. The packaged Abseil needs GCC 12's libstdc++, hence the platform.
+TAG = "py3-none-manylinux_2_35_x86_64"
 
 
 def _description() -> str:
