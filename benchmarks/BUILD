@@ -1,4 +1,5 @@
 load("//build_tools:python.bzl", "kiln_python_program")
+
 cc_binary(
     name = "runtime_benchmark",
     srcs = ["runtime_benchmark.cc"],

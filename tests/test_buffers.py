@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 import pytest
-from jax.sharding import SingleDeviceSharding
+from jax.experimental.layout import Format, Layout
 from numpy.testing import assert_array_equal
 
 increment = jax.jit(lambda x: x + 1, donate_argnums=0)
@@ -156,14 +156,23 @@ def test_dlpack_shares_at_any_element_offset():
     assert_array_equal(imported * 2, array * 2)
 
 
-def test_dlpack_of_a_transposed_array():
-    array = ramp().reshape(16, 8, 32).transpose(2, 0, 1)
+def test_dlpack_copies_on_request():
+    array = ramp()
+    imported = jnp.from_dlpack(array, copy=True)
+    array[:] = 0
+    assert_array_equal(imported, ramp())
+
+
+@pytest.mark.parametrize("array", [ramp().reshape(16, 8, 32).transpose(2, 0, 1), ramp(offset=2)])
+def test_dlpack_copies_what_it_cannot_share_unless_forbidden(array):
     assert_array_equal(jnp.from_dlpack(array) + 0, array)
+    with pytest.raises((RuntimeError, ValueError), match="requires a copy"):
+        jnp.from_dlpack(array, copy=False)
 
 
 @pytest.mark.parametrize("kind", ["pinned_host", "unpinned_host"])
 def test_memory_kinds(kind):
-    sharding = SingleDeviceSharding(jax.devices()[0], memory_kind=kind)
+    sharding = jnp.ones(1).sharding.with_memory_kind(kind)
     for placed in (
         jax.device_put(jnp.ones(3), sharding),
         jax.jit(jnp.abs, out_shardings=sharding)(-np.ones(3)),
@@ -177,6 +186,16 @@ def test_layouts_are_row_major():
     compiled = jax.jit(jnp.transpose).lower(x).compile()
     for array_format in x.format, compiled.output_formats, compiled.input_formats[0][0]:
         assert array_format.layout.major_to_minor == (0, 1, 2)
+
+
+def test_a_requested_layout_is_reported_back_and_changes_no_value():
+    array = ramp().reshape(128, 32)
+    by_columns = Format(Layout(major_to_minor=(1, 0)), jnp.ones(1).sharding)
+    placed = jax.device_put(array, by_columns)
+    result = jax.jit(jnp.negative, in_shardings=by_columns, out_shardings=by_columns)(placed)
+    assert placed.format.layout.major_to_minor == result.format.layout.major_to_minor == (1, 0)
+    for value in np.from_dlpack(result), np.asarray(result), result + 0:
+        assert_array_equal(value, -array)
 
 
 def test_memory_stats_count_live_arrays():

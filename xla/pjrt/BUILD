@@ -14,6 +14,7 @@ kiln_library(
         "//xla/client:execution",
         "//xla/runtime:artifact",
         "//xla/runtime/ffi",
+        "//xla/translate",
         "@toolchain//:llvm",
     ],
     # Its entry points are called only from outside.

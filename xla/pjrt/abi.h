@@ -78,16 +78,6 @@ struct MemoryLayout {
   int32_t is_strided;
 };
 
-// The client takes this for a pointer. A row-major layout is only a rank, so it needs no allocation.
-class Layout {
- public:
-  explicit Layout(size_t rank) : rank_plus_one_(rank + 1) {}
-  int64_t rank() const { return static_cast<int64_t>(rank_plus_one_) - 1; }
-
- private:
-  uintptr_t rank_plus_one_;  // Never null.
-};
-
 struct ProgramCode {
   Header header;
   char* code;

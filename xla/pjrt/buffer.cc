@@ -20,6 +20,9 @@ using client::StridedArray;
 
 enum class HostSemantics : int32_t { kValidDuringCall, kValidUntilCopied, kImmutableShared, kMutableShared };
 
+// The `kiln` package passes one of these in place of a DLPack tensor's stream.
+enum class DlpackCopy : intptr_t { kIfNeeded, kAlways, kNever };
+
 // What NumPy views and DLPack consumers hold. The holds are not in the buffers, because jaxlib destroys a
 // deleted array's buffer even while a DLPack consumer still reads its memory.
 class Exports {
@@ -85,6 +88,13 @@ absl::StatusOr<Buffer*> Import(const StridedArray& array, Memory* memory, bool b
   return new Buffer{std::move(copy), memory};
 }
 
+// JAX turns an error that says "is not aligned to" into its own advice.
+absl::Status WhyNotShared(const StridedArray& array) {
+  if (!array.IsRowMajor()) return InvalidArgument("an array that is not row-major requires a copy");
+  return InvalidArgument("the array is not aligned to ", ByteWidth(ComponentType(array.shape.type)),
+                         " bytes.");
+}
+
 absl::Status CopyTo(const Buffer* source, Memory* memory, Buffer*& copy) {
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<client::Buffer> array,
                         source->array->CopyTo(*memory->device->device));
@@ -96,10 +106,8 @@ void AddCreationEntryPoints(EntryPoints& api) {
   api.Add("Client_BufferFromHostBuffer",
           [](const Client*, const void* data, BufferType type, Array<int64_t> dimensions,
              Array<int64_t> byte_strides, HostSemantics semantics, const Device* device, Memory* memory,
-             const MemoryLayout* layout, Completion*& done_with_data, Buffer*& buffer) {
+             const MemoryLayout*, Completion*& done_with_data, Buffer*& buffer) {
             KILN_ASSIGN_OR_RETURN(Shape shape, MakeShape(type, dimensions));
-            KILN_ASSIGN_OR_RETURN(const Dimensions order, MajorToMinor(layout, shape.rank()));
-            if (!absl::c_is_sorted(order)) return Unimplemented("Kiln's arrays are always row-major");
             const StridedArray array{std::move(shape), data,
                                      Dimensions(byte_strides.data, byte_strides.data + byte_strides.size)};
             const bool borrow = semantics >= HostSemantics::kImmutableShared && ShouldBorrow(array);
@@ -111,17 +119,17 @@ void AddCreationEntryPoints(EntryPoints& api) {
             return absl::OkStatus();
           });
 
-  // DLPack. What cannot be shared is copied here, since jaxlib's own way of copying it fails on a plugin.
   api.Add("Client_CreateViewOfDeviceBuffer",
           [](const Client*, void* data, Array<int64_t> dimensions, BufferType type,
              const MemoryLayout* layout, const Device* device, void (*release)(void*, void*),
-             void* release_argument, intptr_t /*stream*/, Buffer*& buffer, Memory* memory) {
+             void* release_argument, DlpackCopy copy, Buffer*& buffer, Memory* memory) {
             KILN_ASSIGN_OR_RETURN(const Shape shape, MakeShape(type, dimensions));
             KILN_ASSIGN_OR_RETURN(const Dimensions order, MajorToMinor(layout, shape.rank()));
             StridedArray array{
                 shape, data, Pick(RowMajorStrides(Pick(shape.dimensions, order)), InversePermutation(order))};
             for (int64_t& stride : array.byte_strides) stride *= ByteWidth(shape.type);
-            const bool borrow = client::Buffer::CanBorrow(array);
+            const bool borrow = copy != DlpackCopy::kAlways && client::Buffer::CanBorrow(array);
+            if (copy == DlpackCopy::kNever && !borrow && shape.byte_size() > 0) return WhyNotShared(array);
             KILN_ASSIGN_OR_RETURN(buffer, Import(array, Destination(device, memory), borrow, [=] {
                                     if (release != nullptr) release(data, release_argument);
                                   }));

@@ -12,6 +12,7 @@
 #include "xla/client/compiler.h"
 #include "xla/pjrt/entry_points.h"
 #include "xla/pjrt/messages.pb.h"
+#include "xla/translate/requested_layouts.h"
 
 namespace kiln::pjrt {
 namespace {
@@ -74,18 +75,17 @@ absl::StatusOr<Handle> Load(std::unique_ptr<Executable> executable, Artifact art
     return absl::Hex(llvm::xxh3_64bits(llvm::StringRef(bytes)), absl::kZeroPad16);
   };
   executable->fingerprint = absl::StrCat(hash(artifact.source), hash(executable->compile_options));
+  KILN_ASSIGN_OR_RETURN(RequestedLayouts layouts, ReadRequestedLayouts(artifact.source));
   KILN_ASSIGN_OR_RETURN(executable->program, client::Program::Load(std::move(artifact)));
+  executable->parameter_layouts.Assign(executable->program->parameters(), std::move(layouts.parameters));
+  executable->result_layouts.Assign(executable->program->results(), std::move(layouts.results));
 
   const kiln::proto::Program& program = executable->program->artifact().program;
-  for (const Shape& shape : executable->program->parameters()) {
-    executable->parameter_layouts.emplace_back(shape.rank());
-    executable->parameter_memory_names.Add(kMemoryKinds[0]);
-  }
+  for (int i = 0; i < program.parameters_size(); ++i) executable->parameter_memory_names.Add(kMemoryKinds[0]);
   for (int i = 0; i < program.results_size(); ++i) {
     const Shape& shape = executable->program->results()[i];
     executable->result_types.push_back(ToBufferType(shape.type));
     executable->result_ranks.push_back(shape.rank());
-    executable->result_layouts.emplace_back(shape.rank());
     for (const int64_t size : shape.dimensions) executable->result_dimensions.push_back(size);
     KILN_ASSIGN_OR_RETURN(
         const int kind,

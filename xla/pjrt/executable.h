@@ -13,6 +13,7 @@
 #include "xla/client/program.h"
 #include "xla/pjrt/abi.h"
 #include "xla/pjrt/client.h"
+#include "xla/pjrt/layout.h"
 
 namespace kiln::pjrt {
 
@@ -39,7 +40,7 @@ struct Executable {
   std::vector<BufferType> result_types;
   std::vector<int64_t> result_dimensions;  // Of all results, one after another.
   std::vector<size_t> result_ranks;
-  std::vector<Layout> parameter_layouts, result_layouts;
+  LayoutList parameter_layouts, result_layouts;
   TextList parameter_memory_names, result_memory_names;
   std::array<NamedValue, 2> costs;
 };

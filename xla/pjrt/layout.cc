@@ -1,4 +1,6 @@
-// PJRT's extension for layouts. Every array of Kiln's is row-major.
+#include "xla/pjrt/layout.h"
+
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -7,29 +9,45 @@
 #include "xla/pjrt/executable.h"
 
 namespace kiln::pjrt {
+namespace {
+
+Layout RowMajor(size_t rank) {
+  const Dimensions axes = Sequence(static_cast<int64_t>(rank));
+  return absl::StrCat("{", absl::StrJoin(axes.rbegin(), axes.rend(), ","), "}");
+}
+
+template <LayoutList Executable::* kList>
+constexpr auto kListLayouts =
+    [](const ExecutableHandle* handle, size_t& count, const Layout* const*& layouts) {
+      const std::vector<const Layout*>& pointers = (*handle->executable.*kList).pointers();
+      count = pointers.size();
+      layouts = pointers.data();
+    };
+
+}  // namespace
+
+void LayoutList::Assign(absl::Span<const Shape> shapes, std::vector<Layout> requested) {
+  layouts_ = std::move(requested);
+  layouts_.resize(shapes.size());
+  pointers_.clear();
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (layouts_[i].empty()) layouts_[i] = RowMajor(shapes[i].rank());
+    pointers_.push_back(&layouts_[i]);
+  }
+}
 
 void AddLayoutEntryPoints(EntryPoints& api) {
-  api.Add("Layout_Destroy", [] {});
-  api.Add("Layout_Serialize", [](Layout layout, OwnedText& text) {
-    const Dimensions axes = Sequence(layout.rank());
-    text = OwnedText(absl::StrCat("{", absl::StrJoin(axes.rbegin(), axes.rend(), ","), "}"));
-  });
+  api.Add("Layout_Destroy", [](const Layout* layout) { delete layout; });
+  api.Add("Layout_Serialize", [](const Layout* layout, OwnedText& text) { text = OwnedText(*layout); });
   const auto by_dimensions = [](const void* /*client_or_topology*/, BufferType, Array<int64_t> dimensions,
-                                Layout& layout) { layout = Layout(dimensions.size); };
+                                Layout*& layout) { layout = new Layout(RowMajor(dimensions.size)); };
   api.Add("Client_GetDefaultLayout", by_dimensions);
   api.Add("Topology_GetDefaultLayout", by_dimensions);
-  api.Add("Buffer_MemoryLayout",
-          [](const Buffer* buffer, Layout& layout) { layout = Layout(buffer->array->shape().rank()); });
-  api.Add("Executable_GetParameterLayouts",
-          [](const ExecutableHandle* handle, size_t& count, const Layout*& layouts) {
-            count = handle->executable->parameter_layouts.size();
-            layouts = handle->executable->parameter_layouts.data();
-          });
-  api.Add("Executable_GetOutputLayouts",
-          [](const ExecutableHandle* handle, size_t& count, const Layout*& layouts) {
-            count = handle->executable->result_layouts.size();
-            layouts = handle->executable->result_layouts.data();
-          });
+  api.Add("Buffer_MemoryLayout", [](const Buffer* buffer, Layout*& layout) {
+    layout = new Layout(RowMajor(buffer->array->shape().rank()));
+  });
+  api.Add("Executable_GetParameterLayouts", kListLayouts<&Executable::parameter_layouts>);
+  api.Add("Executable_GetOutputLayouts", kListLayouts<&Executable::result_layouts>);
 }
 
 }  // namespace kiln::pjrt

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import ml_dtypes
 import numpy as np
 
@@ -69,7 +70,7 @@ class _ExecutionContext:
 
     @property
     def stream(self) -> int:
-        raise RuntimeError("XLA FFI GPU context is not available: a CPU has no stream")
+        raise jax.errors.JaxRuntimeError("XLA FFI GPU context is not available: a CPU has no stream")
 
 
 def _call_in_place(callback: Callable[..., Any], operands: list[Any], results: list[Any]) -> None:

@@ -47,13 +47,13 @@ def _install(beside_stock: bool) -> Callable[[], Any]:
     # Not at the top: loading the library takes time, and only those who select Kiln should pay for it.
     from jaxlib import xla_client
 
-    from kiln import _callbacks, _custom_calls, _library
+    from kiln import _callbacks, _custom_calls, _library, _patches
 
     _library.hide_flags_from_jaxlib()
     xla_client.load_pjrt_plugin_dynamically(NAME, str(_library.PATH))
     _custom_calls.install(beside_stock)
     _callbacks.install()
-    _show_optimized_text(_library.optimized_text)
+    _patches.install()
 
     def create_client() -> Any:
         client = xla_bridge.make_pjrt_c_api_client(NAME, _client_options())
@@ -72,17 +72,3 @@ def _client_options() -> dict[str, int]:
         "device_count": device_count if device_count >= 0 else int(counts[-1]) if counts else 1,
         "asynchronous": int(jax.config.values["jax_cpu_enable_async_dispatch"]),
     }
-
-
-def _show_optimized_text(optimized_text: Callable[[bytes], str | None]) -> None:
-    """Makes `compiled.as_text()` show Kiln's HLO. Through PJRT, only XLA's own operations can come back."""
-    from jax._src import stages
-
-    stock_as_text = stages.Executable.as_text
-
-    @functools.wraps(stock_as_text)
-    def as_text(self: Any) -> str:
-        fingerprint = getattr(self.xla_extension_executable(), "fingerprint", None)
-        return optimized_text(fingerprint or b"") or stock_as_text(self)
-
-    stages.Executable.as_text = as_text  # type: ignore[method-assign]
