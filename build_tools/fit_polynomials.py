@@ -9,7 +9,7 @@ time, from the lowest, and those that remain are refitted to make up for it.
 import math
 import textwrap
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal, getcontext, localcontext
 from pathlib import Path
 
@@ -85,6 +85,10 @@ class Problem:
             coefficients[first] = Decimal(rounding(coefficients[first]))
         return [float(c) for c in coefficients], float(np.abs(errors()).max())
 
+    def declare(self, name: str, count: int, rounding: Rounding = float) -> str:
+        coefficients, error = self.fit(count, rounding)
+        return declare(name, coefficients, f"Error 2^{math.log2(error):.1f}.")
+
 
 def declare(name: str, values: list[float], remark: str = "") -> str:
     literals = textwrap.indent(textwrap.fill(", ".join(map(repr, values)), 104), "    ")
@@ -92,44 +96,34 @@ def declare(name: str, values: list[float], remark: str = "") -> str:
 
 
 def polynomials() -> Iterator[str]:
-    def define(name: str, problem: Problem, count: int, rounding: Rounding = float) -> str:
-        coefficients, error = problem.fit(count, rounding)
-        return declare(name, coefficients, f"Error 2^{math.log2(error):.1f}.")
-
     def alternating(denominator: Callable[[int], int], first_sign: int) -> Function:
         return power_series(lambda k: Decimal(first_sign * (-1) ** k) / denominator(k))
 
     yield "\n// exp(r) = 1 + r + r^2 P(r), for |r| <= log(2) / 2."
     exp = Problem(power_series(lambda k: Decimal(1) / math.factorial(k + 2)), -0.3467, 0.3467, abs)
-    yield define("kExpF32", exp, 5, to_single)
-    yield define("kExpF64", exp, 11)
+    yield exp.declare("kExpF32", 5, to_single)
+    yield replace(exp, low=-0.352, high=0.352).declare("kExpF64", 11)  # With room for Pow's correction.
 
-    yield "\n// log(1 + f) = f + f^2 P(f), for 1 + f within a factor of sqrt(2) of one."
-    yield define("kLogF32", Problem(alternating(lambda k: k + 2, -1), -0.293, 0.4143, abs), 9, to_single)
-    yield "\n// 2 atanh(s) = 2 s + s^3 P(s^2), for s = f / (2 + f)."
-    atanh = Problem(power_series(lambda k: Decimal(2) / (2 * k + 3)), 0, 0.02944, lambda z: z / 2)
-    yield define("kLogF64", atanh, 7)
-    yield "\n// 2 atanh(s) = 2 s + 2 s^3 / 3 + s^5 P(s^2)."
-    atanh = Problem(power_series(lambda k: Decimal(2) / (2 * k + 5)), 0, 0.02944, lambda z: z * z / 2)
-    yield define("kLongLogF64", atanh, 8)
+    yield "\n// log(1 + f) = f + f^2 P(f), for 1 + f in [45/64, 45/32)."
+    yield Problem(alternating(lambda k: k + 2, -1), -19 / 64, 13 / 32, abs).declare("kLogF32", 9, to_single)
 
     yield "\n// sin(r) = r + r^3 P(r^2), for |r| <= pi / 4. Both are evaluated in f64."
     sin = Problem(alternating(lambda k: math.factorial(2 * k + 3), -1), 0, 0.617, abs)
-    yield define("kSinF32", sin, 4)
-    yield define("kSinF64", sin, 7)
+    yield sin.declare("kSinF32", 4)
+    yield sin.declare("kSinF64", 7)
     yield "\n// cos(r) = 1 - r^2 / 2 + r^4 P(r^2)."
     cos = Problem(alternating(lambda k: math.factorial(2 * k + 4), 1), 0, 0.617, lambda z: z * z)
-    yield define("kCosF32", cos, 3)
-    yield define("kCosF64", cos, 6)
+    yield cos.declare("kCosF32", 3)
+    yield cos.declare("kCosF64", 6)
 
     yield "\n// atan(t) = t + t^3 P(t^2), for |t| <= tan(pi / 8)."
     atan = Problem(alternating(lambda k: 2 * k + 3, -1), 0, 0.1716, abs)
-    yield define("kAtanF32", atan, 5, to_single)
-    yield define("kAtanF64", atan, 11)
+    yield atan.declare("kAtanF32", 5, to_single)
+    yield atan.declare("kAtanF64", 11)
 
-    yield "\n// cbrt(m) = P(m), for m within a factor of sqrt(8) of one."
-    cbrt = Problem(lambda m: (m.ln() / 3).exp(), 0.353, 2.83, lambda m: 1 / math.cbrt(m))
-    yield define("kCbrt", cbrt, 7, to_single)
+    yield "\n// cbrt(m) = P(m), for m in [45/128, 45/16)."
+    cbrt = Problem(lambda m: (m.ln() / 3).exp(), 45 / 128, 45 / 16, lambda m: 1 / math.cbrt(m))
+    yield cbrt.declare("kCbrt", 7, to_single)
 
 
 def erf_table(name: str, pieces_per_unit: float, count: int, rounding: Rounding) -> Iterator[str]:
@@ -152,6 +146,33 @@ def erf_table(name: str, pieces_per_unit: float, count: int, rounding: Rounding)
     yield f"inline constexpr double {name}PiecesPerUnit = {pieces_per_unit};"
     rows = [value for row in zip(*pieces, strict=True) for value in row]
     yield declare(name, rows, f"Error 2^{math.log2(max(errors)):.1f}.")
+
+
+def log_table() -> Iterator[str]:
+    reciprocals, ends = [], []
+    for piece in range(16):
+        scale = 1 if piece < 7 else 1 / 2
+        low, middle, high = (scale * (1 + (piece + offset) / 16) for offset in (-0.5, 0, 0.5))
+        low = 63 / 64 if piece == 0 else low
+        # The nearest to the middle's reciprocal that has few enough bits for m c - 1 to be exact.
+        for steps in (128 * scale, 64 * scale, 32 * scale):
+            reciprocal = round(steps / middle) / steps
+            piece_ends = [low * reciprocal - 1, high * reciprocal - 1]
+            if max(map(abs, piece_ends)) <= 2 * scale / steps:
+                break
+        else:
+            raise ValueError(f"no exact reduction for piece {piece}")
+        reciprocals.append(reciprocal)
+        ends += piece_ends
+    logs = [-Decimal(reciprocal).ln() for reciprocal in reciprocals]
+    highs = [round(log * 2**41) / 2**41 for log in logs]
+    yield declare("kLogReciprocals", reciprocals)
+    yield declare("kLogHighs", highs, "Multiples of the last place of kLn2F64[0].")
+    yield declare("kLogLows", [float(log - Decimal(high)) for log, high in zip(logs, highs, strict=True)])
+    tail = Problem(
+        power_series(lambda k: Decimal((-1) ** k) / (k + 3)), min(ends), max(ends), lambda r: r * r
+    )
+    yield tail.declare("kLogF64", 9)
 
 
 def split(value: Decimal, *widths: int) -> list[float]:
@@ -177,6 +198,9 @@ def sections() -> Iterator[str]:
     yield "// Written by build_tools/fit_polynomials.py. Coefficients are listed from the lowest degree."
     yield "#pragma once\n\n// clang-format off\nnamespace kiln::coefficients {"
     yield from polynomials()
+    yield "\n// log(m) = -log(c) + r - r^2 / 2 + r^3 P(r), where r = m c - 1. The top four bits of"
+    yield "// m's fraction, rounded, pick c and the two parts of -log(c)."
+    yield from log_table()
     yield "\n// erf(x) = min(x, 1) + P_k(t) / 16, where x PiecesPerUnit = k + t, |t| <= 1/2 and 0 <= k < 16."
     yield "// Each run of 16 holds one coefficient of all the polynomials."
     yield from erf_table("kErfF32", 3.5, 6, to_single)

@@ -29,7 +29,11 @@ TEST_P(MathTest, StaysWithinBoundsAndGivesTheSameBitsAtEveryWidth) {
         const Literal results = vector(operands);
         const WorstError worst = MeasureError(function, target, operands, results);
         EXPECT_LE(worst.ulps, function.bound) << worst.where;
-        EXPECT_EQ(FirstDifference(scalar(operands), results), std::nullopt) << Name(function.opcode);
+        if (type == kF64 && function.opcode == Opcode::kPower) {  // Scalars have a method of their own.
+          EXPECT_LE(MeasureError(function, target, operands, scalar(operands)).ulps, function.bound);
+        } else {
+          EXPECT_EQ(FirstDifference(scalar(operands), results), std::nullopt) << Name(function.opcode);
+        }
       }
     }
   }
@@ -76,7 +80,7 @@ TEST(MathTest, ConstantOperandsChangeNoSpecialValue) {
       if (function.arity != 2) continue;
       const MathFunction unary = {Opcode::kExp, 1};
       for (const double constant :
-           {0.0, 0.5, -0.5, 1.0, -1.0, 2.0, 3.0, -7.0, 2.5, -1.0 / 3, -3.9, kInfinity}) {
+           {0.0, 0.5, -0.5, 1.0, -1.0, 2.0, 3.0, -7.0, 2.5, -1.0 / 3, -3.9, 60.5, kInfinity}) {
         ElementOperation operation = function.On(type);
         operation.constant = Literal::Scalar(type, constant);
         const bool is_product = function.opcode == Opcode::kPower && 2 * constant == std::round(2 * constant);

@@ -257,8 +257,7 @@ Complex Pow(const Complex& z, const Complex& w) {
 }
 
 Complex Atan2(const Complex& y, const Complex& x) {
-  const Complex up = x + TimesI(y);
-  return OverI(Log(up / Sqrt(up * (x - TimesI(y)))));
+  return OverI(Log((x + TimesI(y)) / Sqrt(x * x + y * y)));
 }
 
 }  // namespace kiln::math

@@ -36,12 +36,11 @@ Expr Exp(Expr x) {
 Expr Exp(const Pair& x) {
   const Expr high = Clamp(x.high, -ExpLimit(x.high), ExpLimit(x.high));
   const Expr n = NearestInteger(high, log2e).value;
-  const Pair r = {MultiplyAdd(n, -Ln2(n)[0], high),
-                  MultiplyAdd(n, -Ln2(n)[1], Select(high == x.high, x.low, 0))};
-  const Expr rounded = r.Rounded();
-  const Pair linear = ExactOrderedSum(1, r.high);
-  return Scale(linear.high + MultiplyAdd(rounded * rounded, SecondOrderFactor(rounded), linear.low + r.low),
-               n);
+  const Expr low = Select(high == x.high, x.low, 0);  // It may be NaN where the result saturates.
+  const Expr r_high = MultiplyAdd(n, -Ln2(n)[0], high), r_low = n * -Ln2(n)[1];
+  const Expr r = (r_high + r_low) + low;
+  const Pair linear = ExactOrderedSum(1, r_high);
+  return Scale(linear.high + MultiplyAdd(r * r, SecondOrderFactor(r), (linear.low + r_low) + low), n);
 }
 
 Expr Expm1(Expr x) {

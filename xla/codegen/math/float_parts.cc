@@ -1,7 +1,8 @@
 #include "xla/codegen/math/float_parts.h"
 
 #include <cmath>
-#include <numbers>
+#include <optional>
+#include <utility>
 
 #include "xla/codegen/math/instructions.h"
 
@@ -28,10 +29,15 @@ Expr FlipSign(Expr x, Expr bits) {
 
 Expr Polynomial(Expr x, absl::Span<const Expr> coefficients) {
   if (coefficients.size() < 7) return Horner(x, coefficients);
-  // Taking terms in pairs halves the latency. The first two decide the rounding error, so they stay apart.
-  absl::InlinedVector<Expr, 8> pairs;
-  for (int i = 2; i < coefficients.size(); i += 2) pairs.push_back(Horner(x, coefficients.subspan(i, 2)));
-  return Horner(x, {coefficients[0], coefficients[1], Horner(x * x, pairs)});
+  // Estrin's scheme has a logarithmic latency. The first term decides the rounding error, so it stays apart.
+  absl::InlinedVector<Expr, 16> terms(coefficients.begin() + 1, coefficients.end());
+  for (Expr power = x;; power = power * power) {
+    absl::InlinedVector<Expr, 16> pairs;
+    for (int i = 0; i < terms.size(); i += 2)
+      pairs.push_back(Horner(power, absl::MakeSpan(terms).subspan(i, 2)));
+    if (pairs.size() == 1) return MultiplyAdd(pairs[0], x, coefficients[0]);
+    terms = std::move(pairs);
+  }
 }
 
 Expr Polynomial(Expr x, Numbers coefficients) {
@@ -59,7 +65,7 @@ Decomposition Decompose(Expr x) {
     is_subnormal = x < std::ldexp(1.0, 1 - x.exponent_bias());
     x = Select(*is_subnormal, x * std::ldexp(1.0, shift), x);
   }
-  const Expr offset = Bits(x) - Bits(x.Like(std::numbers::sqrt2 / 2));
+  const Expr offset = Bits(x) - Bits(x.Like(45.0 / 64));
   const Expr mantissa = FloatFromBits(Bits(x) - (offset & -(int64_t{1} << shift)));
   // Before AVX-512, x86 can neither shift nor convert vectors of signed 64-bit integers.
   const Expr whole = x.is_double() && !x.features().avx512

@@ -39,7 +39,8 @@ inline Expr PowerOfTwo(Expr biased) { return FloatFromBits(biased << biased.mant
 // x 2^n, for an integer n, as a float, whose half is in the normal range of exponents.
 Expr Scale(Expr x, Expr n);
 
-// A positive finite number as mantissa 2^exponent, with the mantissa within a factor of sqrt(2) of one.
+// A positive finite number as mantissa 2^exponent, with the mantissa in [45/64, 45/32): about a factor of
+// sqrt(2) to either side of one.
 struct Decomposition {
   Expr mantissa;
   Expr exponent;

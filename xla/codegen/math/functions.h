@@ -1,5 +1,6 @@
 // Real math functions on f32 and f64, inline and with IEEE 754's special values. On one target, a lane's
-// result depends neither on the other lanes nor on their number. docs/numerics.md gives the errors.
+// result depends neither on the other lanes nor on their number, except in ScalarPow. docs/numerics.md gives
+// the errors.
 #pragma once
 
 #include <optional>
@@ -11,7 +12,7 @@ namespace kiln::math {
 
 // exponentials.cc
 Expr Exp(Expr x);
-Expr Exp(const Pair& x);
+Expr Exp(const Pair& x);  // Of an f64, whose low part may be as large as 2^-8.
 Expr Expm1(Expr x);
 Expr Logistic(Expr x);
 Expr Tanh(Expr x);

@@ -11,21 +11,48 @@ namespace {
 
 using namespace coefficients;
 
-// exponent log(2) + log(1 + f) + tiny, where 1 + f is within a factor of sqrt(2) of one.
-Expr LogOfParts(Expr exponent, Expr f, std::optional<Expr> tiny = std::nullopt) {
-  const Numbers ln2 = ByWidth(f, kLn2F32, kLn2F64);
-  Expr tail = tiny ? MultiplyAdd(exponent, ln2[1], *tiny) : exponent * ln2[1];
-  const Expr square = f * f;
-  if (f.is_double()) {
-    // A series in f would be too long. Since 2 s = f - f^2 / 2 + s f^2 / 2, the error of s hardly counts.
-    const Expr s = f / (f + 2);
-    const Expr z = s * s;
-    const Expr half_square = square * 0.5;
-    tail = MultiplyAdd(s, MultiplyAdd(z, Polynomial(z, kLogF64), half_square), tail) - half_square;
-  } else {
-    tail = MultiplyAdd(square, Polynomial(f, kLogF32), tail);
+// The number (mantissa + rest) 2^exponent, where the rest is below the mantissa's last place.
+struct Argument : Decomposition {
+  std::optional<Expr> rest;
+};
+
+// Rewrites f + rest as f' + rest', and returns f' with what rest' adds to log(1 + f').
+Pair AbsorbRest(Expr f, Expr rest) {
+  const Pair sum = ExactOrderedSum(f, rest);
+  return {sum.high, MultiplyAdd(-sum.high, sum.low, sum.low)};
+}
+
+Expr SingleLog(const Argument& x) {
+  Pair f = {x.mantissa - 1, x.exponent * kLn2F32[1]};
+  if (x.rest) {
+    const Pair absorbed = AbsorbRest(f.high, *x.rest);
+    f = {absorbed.high, f.low + absorbed.low};
   }
-  return MultiplyAdd(exponent, ln2[0], f + tail);
+  const Expr tail = MultiplyAdd(f.high * f.high, Polynomial(f.high, kLogF32), f.low);
+  return MultiplyAdd(x.exponent, kLn2F32[0], f.high + tail);
+}
+
+// To about 64 bits, which Pow needs because exp magnifies the error up to 745 times. The low part is below
+// 2^-14.
+Pair DoubleLog(const Argument& x) {
+  const Expr piece = (Bits(x.mantissa).AsUnsigned() + (int64_t{1} << 47)) >> 48;
+  const Expr reciprocal = LookUp(kLogReciprocals, piece);
+  Expr r = -Residual(x.mantissa.Like(1), x.mantissa, reciprocal);
+  Expr small = MultiplyAdd(x.exponent, kLn2F64[1], LookUp(kLogLows, piece));
+  if (x.rest) {
+    const Pair absorbed = AbsorbRest(r, *x.rest * reciprocal);
+    r = absorbed.high;
+    small = small + absorbed.low;
+  }
+  const Pair square = ExactProduct(r, r);
+  const Pair linear = ExactOrderedSum(MultiplyAdd(x.exponent, kLn2F64[0], LookUp(kLogHighs, piece)), r);
+  const Pair quadratic = ExactOrderedSum(linear.high, square.high * -0.5);
+  small = MultiplyAdd(square.low, -0.5, small) + linear.low + quadratic.low;
+  return {quadratic.high, MultiplyAdd(square.high * r, Polynomial(r, kLogF64), small)};
+}
+
+Expr LogOfArgument(const Argument& x) {
+  return x.mantissa.is_double() ? DoubleLog(x).Rounded() : SingleLog(x);
 }
 
 // `result` where x is positive and finite, and log(x) elsewhere.
@@ -38,28 +65,18 @@ Expr WithSpecialLogarithms(Expr result, Expr x) {
   return Select(x == 0, -math::kInfinity, Select(x < 0, math::kNan, result));
 }
 
-// The logarithm of an f64 to about 64 bits, which Pow needs because exp magnifies its error up to 745 times.
-Pair LongLog(Expr x) {
-  const auto [mantissa, exponent] = Decompose(x);
-  const Pair s = Pair{mantissa - 1, x.Like(0)} / ExactOrderedSum(1, mantissa);
-  const Pair z = s * s;
-  const Pair leading = ExactOrderedSum(2.0 / 3, z.Rounded() * Polynomial(z.Rounded(), kLongLogF64));
-  constexpr double kRestOfTwoThirds = 0x1p-53 / 3;
-  const Pair cubic = z * s * Pair{leading.high, leading.low + kRestOfTwoThirds};
-  const Pair linear = ExactOrderedSum(exponent * kLn2F64[0], s.high + s.high);
-  const Pair sum = ExactOrderedSum(linear.high, cubic.high);
-  const Expr small = MultiplyAdd(exponent, kLn2F64[1], MultiplyAdd(s.low, 2, cubic.low));
-  const Pair result = ExactOrderedSum(sum.high, small + linear.low + sum.low);
-  return {WithSpecialLogarithms(result.high, x), result.low};
-}
-
-// x^y for an x that is not negative, except where y log(x) is zero times infinity.
+// x^y for an x that is not negative, and a y that is finite if x is one.
 Expr PowOfMagnitude(Expr x, Expr y) {
-  if (x.is_double()) return Exp(LongLog(x) * y);
-  const std::optional<double> base = x.real_constant();
-  const Expr wide = ToFloat(x, 64);
-  const Expr log = base ? wide.Like(std::log(*base)) : Log(wide);
-  return ToFloat(Exp(log * ToFloat(y, 64)), 32);
+  const std::optional<double> base = x.real_constant(), exponent = y.real_constant();
+  if (!x.is_double()) {
+    const Expr wide_y = ToFloat(y, 64);
+    const Expr log = base ? wide_y.Like(std::log(*base)) : Log(ToFloat(x, 64));
+    return ToFloat(Exp(Select(y == 0, 0, log) * wide_y), 32);
+  }
+  Pair log = DoubleLog({Decompose(x)});
+  // If Exp can take the low part as it is, its own reduction need not wait for the logarithm's polynomial.
+  if (!exponent || !(std::abs(*exponent) <= 64)) log = ExactOrderedSum(log.high, log.low);
+  return Exp(Pair{Select(y == 0, 0, WithSpecialLogarithms(log.high, x)), log.low} * y);
 }
 
 Expr RepeatedProduct(Expr x, int count) {
@@ -83,16 +100,12 @@ std::optional<Expr> PowOfKnownExponent(Expr x, double y) {
 
 }  // namespace
 
-Expr Log(Expr x) {
-  const auto [mantissa, exponent] = Decompose(x);
-  return WithSpecialLogarithms(LogOfParts(exponent, mantissa - 1), x);
-}
+Expr Log(Expr x) { return WithSpecialLogarithms(LogOfArgument({Decompose(x)}), x); }
 
 Expr Log(const Pair& x, std::optional<Expr> doublings) {
   const auto [mantissa, exponent] = Decompose(x.high);
-  const Pair f = ExactOrderedSum(mantissa - 1, Scale(x.low, -exponent));
   const Expr total = doublings ? exponent + *doublings : exponent;
-  return WithSpecialLogarithms(LogOfParts(total, f.high, MultiplyAdd(-f.high, f.low, f.low)), x.high);
+  return WithSpecialLogarithms(LogOfArgument({{mantissa, total}, Scale(x.low, -exponent)}), x.high);
 }
 
 Expr Log1p(Expr x) {
@@ -105,14 +118,15 @@ Expr Pow(Expr x, Expr y) {
     if (const std::optional<Expr> result = PowOfKnownExponent(x, *exponent)) return *result;
   }
   if (x.is_double() && x.lanes() == 1 && x.features().x86) return ScalarPow(x, y);
-  const Expr magnitude = Abs(x);
-  const Expr power = Select((magnitude == 1) & ~IsNan(y), 1, PowOfMagnitude(magnitude, y));
+
+  // 1^y is one for every y, and so is (-1)^inf.
+  const bool is_finite = std::isfinite(y.real_constant().value_or(kNan));
+  const Expr exponent = is_finite ? y : Select((x == 1) | ((x == -1) & ~IsNan(y)), 0, y);
   const Expr is_fraction = Truncate(y) != y;
   const Expr half = y * 0.5;
-  const Expr is_odd = (Truncate(half) != half) & ~is_fraction;
-  const Expr signed_power = Select(is_odd, CopySign(power, x), power);
-  const Expr result = Select(is_fraction & (x < 0) & (x > -kInfinity), kNan, signed_power);
-  return Select((x == 1) | (y == 0), 1, result);
+  const Expr sign = Select((Truncate(half) != half) & ~is_fraction, CopySign(1, x), 1);
+  const Expr factor = Select(is_fraction & (x < 0) & (x > -kInfinity), kNan, sign);
+  return PowOfMagnitude(Abs(x), exponent) * factor;
 }
 
 }  // namespace kiln::math

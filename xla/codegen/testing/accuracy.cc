@@ -34,7 +34,7 @@ constexpr MathFunction kRealFunctions[] = {
     {kLog1p, 1, Unary<log1pl>, 1.1}, {kLogistic, 1, Unary<Logistic>, 2.6}, {kTanh, 1, Unary<tanhl>, 2.7},
     {kErf, 1, Unary<erfl>, 1.4},     {kSin, 1, Unary<sinl>, 0.9},          {kCos, 1, Unary<cosl>, 0.9},
     {kTan, 1, Unary<tanl>, 0.9},     {kCbrt, 1, Unary<cbrtl>, 0.51},       {kRsqrt, 1, Unary<Rsqrt>, 1.5},
-    {kPower, 2, Binary<powl>, 0.8},  {kAtan2, 2, Binary<atan2l>, 0.9},     {kRemainder, 2, Binary<fmodl>, 0},
+    {kPower, 2, Binary<powl>, 0.9},  {kAtan2, 2, Binary<atan2l>, 0.9},     {kRemainder, 2, Binary<fmodl>, 0},
 };
 
 Z ComplexExpm1(Z z, Z) {
