@@ -11,6 +11,7 @@ namespace kiln {
 enum class FloatControl : uint32_t {
   // What programs run with: round to nearest, no traps, and denormals flushed on the way in and out.
   kProgram = 0x9fc0,
+  kProgramWithSubnormals = 0x1f80,
 };
 
 inline FloatControl CurrentFloatControl() { return FloatControl{_mm_getcsr() & ~uint32_t{_MM_EXCEPT_MASK}}; }

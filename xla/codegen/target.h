@@ -22,6 +22,8 @@ struct Target {
   bool has_masked_memory_ops = false;  // For every element width, and as cheap as plain ones.
   int64_t l1_bytes = 0;                // Of data, per core.
   int64_t l2_bytes = 0;
+  bool has_amx = false;   // Generated code never uses it.
+  bool optimizes = true;  // Whether LLVM does.
 };
 
 // This machine, within the limits that the options set. Cheap after the first call.

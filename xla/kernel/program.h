@@ -49,6 +49,7 @@ struct Step {
   std::vector<Block> blocks;
   ArrayId selector = -1;
   const Instruction* instruction = nullptr;  // What it came from, if it is not a kernel.
+  bool overlaps_previous = false;            // Runs at the same time as the step before it.
 
   static Step Kernel(Stage stage);
   static Step Copy(ArrayId from, ArrayId to) {

@@ -17,6 +17,8 @@ using Numbers = absl::Span<const double>;
 inline double ByWidth(Expr x, double f32, double f64) { return x.is_double() ? f64 : f32; }
 inline Numbers ByWidth(Expr x, Numbers f32, Numbers f64) { return x.is_double() ? f64 : f32; }
 
+inline bool IsApproximate(Expr x) { return x.features().approximate_functions && !x.is_double(); }
+
 inline Expr IsFinite(Expr x) { return Abs(x) < kInfinity; }
 inline Expr IsInfinite(Expr x) { return Abs(x) == kInfinity; }
 inline Expr SignBit(Expr x) { return Bits(x) < 0; }
