@@ -1,5 +1,7 @@
 #include "xla/passes/inline_calls.h"
 
+#include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "xla/testing/pass_testing.h"
 
@@ -13,6 +15,15 @@ TEST(InlineCallsTest, GivesEachCopyItsOwnRegions) {
     largest { x = f32[4] parameter(0)  s = f32[] parameter(1)  r = reduce(x, s), dimensions={0}, to_apply=combine }
     main { x = f32[4] parameter(0)  s = f32[] parameter(1)  a = call(x, s), to_apply=largest  b = call(x, a), to_apply=largest })"),
             "reduce(p0, reduce(p0, p1){maximum(p1, p0)}){maximum(p1, p0)}");
+}
+
+TEST(InlineCallsTest, RefusesAProgramThatWouldNotFitInMemory) {
+  std::string text = "f0 { x = f32[] parameter(0)  y = negate(x) }\n";
+  for (int i = 1; i <= 40; ++i) {
+    absl::StrAppend(&text, "f", i, " { x = f32[] parameter(0)  y = call(x), to_apply=f", i - 1,
+                    "  z = call(y), to_apply=f", i - 1, " }\n");
+  }
+  EXPECT_THAT(FormulaAfter(InlineCalls, text), testing::HasSubstr("instructions; the limit is 20000000"));
 }
 
 }  // namespace
