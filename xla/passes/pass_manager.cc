@@ -1,6 +1,6 @@
 #include "xla/passes/pass_manager.h"
 
-#include <chrono>
+#include <ctime>
 #include <string>
 #include <utility>
 
@@ -50,14 +50,13 @@ class PipelineRun {
   }
 
   absl::StatusOr<bool> RunPass(const Pass& pass) {
-    const auto start = std::chrono::steady_clock::now();
+    const double start = Milliseconds();
     KILN_ASSIGN_OR_RETURN(const bool changed, pass.function.index() == 0
                                                   ? std::get<0>(pass.function)(module_)
                                                   : std::get<1>(pass.function)(module_, options_));
-    const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
     const int step = step_count_++;
     if (dumper_.enabled()) {
-      absl::StrAppendFormat(&times_, "%04d %9.3f ms  %s%s\n", step, elapsed.count(), pass.name,
+      absl::StrAppendFormat(&times_, "%04d %9.3f ms  %s%s\n", step, Milliseconds() - start, pass.name,
                             changed ? "" : " (no change)");
     }
     if (changed && dumper_.WantsPass(pass.name)) {
@@ -65,6 +64,13 @@ class PipelineRun {
     }
     if (options_.verify_each_pass) KILN_RETURN_IF_ERROR(VerifyAfter(pass.name));
     return changed;
+  }
+
+  // Of this thread's CPU time, which a busy machine does not distort. Reading it takes a system call.
+  double Milliseconds() const {
+    timespec now = {};
+    if (dumper_.enabled()) clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
   }
 
   bool IsEnabled(const Pass& pass) const {
