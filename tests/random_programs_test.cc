@@ -50,6 +50,7 @@ std::optional<std::string> Isolated(absl::FunctionRef<std::optional<std::string>
 // Every third program is compiled for AVX2, and every seventh without the passes that only optimise.
 Options OptionsFor(uint64_t seed) {
   Options options = *Options::FromEnvironment();
+  options.allow_excess_precision = false;  // The evaluator rounds after every operation.
   if (seed % 3 == 2) options.cpu_max_isa = "AVX2";
   if (seed % 7 == 6) options.enable_hlo_passes_only = "dce";
   return options;

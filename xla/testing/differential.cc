@@ -48,14 +48,13 @@ bool AreSame(double a, double b) {
   return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
 }
 
-// The error of a transform goes with the typical element, however small some of them are.
+// The error of a transform goes with the root mean square, however small some elements are.
 double TypicalMagnitude(const Literal& array) {
   double sum = 0;
   for (int64_t position = 0; position < array.shape().element_count(); ++position) {
-    if (const double magnitude = std::abs(array.GetComplex(position)); std::isfinite(magnitude))
-      sum += magnitude;
+    if (const double square = std::norm(array.GetComplex(position)); std::isfinite(square)) sum += square;
   }
-  return sum / array.shape().element_count();
+  return std::sqrt(sum / array.shape().element_count());
 }
 
 std::optional<std::string> CompareArrays(const Literal& expected, const Literal& actual, bool is_exact) {

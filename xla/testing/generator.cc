@@ -48,6 +48,29 @@ void Generator::Grow(int operation_count) {
   }
 }
 
+void Generator::GrowLayers(int layer_count) {
+  using enum ElementType;
+  const auto start = [&] {
+    return Fresh({random_.Among({kF32, kF32, kF32, kBF16, kF64, kS32}),
+                  random_.Sizes(random_.Between(2, 4), most_elements_)});
+  };
+  Value x = start();
+  for (int i = 0; i < layer_count; ++i) {
+    // Branching off an earlier layer makes residuals and sibling reductions.
+    if (random_.OneIn(5)) x = random_.Among(pool_);
+    while (x.shape().rank() < 2 || x.shape().element_count() == 0 ||
+           x.shape().element_count() > 3 * most_elements_) {
+      x = random_.OneIn(4) ? start() : random_.Among(pool_);
+    }
+    const auto make =
+        random_.Among({&Generator::Dot, &Generator::Dot, &Generator::Dot, &Generator::RowStatistic,
+                       &Generator::RowStatistic, &Generator::Binary, &Generator::Binary, &Generator::Choice,
+                       &Generator::Rearrangement, &Generator::Reduction, &Generator::Join,
+                       x.shape().rank() > 2 ? &Generator::Convolve : &Generator::Update});
+    x = (this->*make)(x);
+  }
+}
+
 Values Generator::ChooseResults() {
   absl::flat_hash_set<Value> used;
   for (const auto& instruction : computation_->instructions) {

@@ -24,6 +24,8 @@ class Generator {
   const std::shared_ptr<Computation>& computation() const { return computation_; }
 
   void Grow(int operation_count);
+  // A chain of products, row statistics and what usually comes between them, which fuse into tiled kernels.
+  void GrowLayers(int layer_count);
   // Some of the values that nothing uses, at times finished with an inexact operation.
   Values ChooseResults();
 

@@ -35,7 +35,7 @@ Value Generator::Successor(Value carry, Value counter) {
 
 Value Generator::Loop(Value x) {
   const Shape scalar = {ElementType::kS32};
-  const int most_trips = most_elements_ > 10'000 ? 2 : 10;
+  const int most_trips = most_elements_ >= 10'000 ? 3 : 10;
   Value limit = builder_.Splat(scalar, random_.Between(0, most_trips));
   if (random_.OneIn(2))
     limit = builder_.Binary(kSubtract, limit, builder_.Binary(kAnd, Like(scalar), builder_.Splat(scalar, 1)));

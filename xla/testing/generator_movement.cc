@@ -202,7 +202,9 @@ Value Generator::GatherOrScatter(Value x) {
     if (bound < 1) opcode = kMaximum;
   }
   const std::shared_ptr<Computation> combiner = BinaryRegion(opcode, x.type());
-  if (random_.OneIn(3)) combiner->results = {combiner->parameters[1]->result()};  // The last update wins.
+  // The last update wins, but which is the last is open where windows overlap in part.
+  const bool windows_align = Product(Pick(slice, indexing.start_dimensions)) == 1 || Product(windows) == 1;
+  if (windows_align && random_.OneIn(2)) combiner->results = {combiner->parameters[1]->result()};
   return Keep(builder_.Infer(kScatter, {x, starts, updates}, indexing, {combiner})->result(),
               terms * std::max(BoundOf(x), BoundOf(updates)));
 }

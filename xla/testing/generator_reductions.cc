@@ -10,7 +10,7 @@ using enum Opcode;
 using Direction = Comparison::Direction;
 
 constexpr double kLargestExactSum = 1 << 22;  // Floats of every type are summed in f32 or wider.
-constexpr int64_t kMostTerms = 1'000'000;     // In one operation, to bound the evaluator's time.
+constexpr int64_t kMostTerms = 4'000'000;     // In one operation, to bound the evaluator's time.
 
 Literal IdentityOf(Opcode combiner, ElementType type) {
   const bool is_pred = type == ElementType::kPred;
@@ -187,8 +187,7 @@ Value Generator::Dot(Value x) {
   const Dimensions paired = Pick(x.dimensions(), Joined(dot.lhs_batch, dot.lhs_contracting));
   const int64_t terms = std::max<int64_t>(Product(Pick(x.dimensions(), dot.lhs_contracting)), 1);
   const int64_t count = std::max<int64_t>(x.shape().element_count(), 1);
-  const int64_t columns =
-      std::min({2 * kMostTerms / count, 2 * most_elements_ * terms / count, int64_t{140}});
+  const int64_t columns = std::min({kMostTerms / count, 2 * most_elements_ * terms / count, int64_t{140}});
   const Dimensions sizes = Joined(paired, random_.Sizes(random_.Among({0, 1, 1, 1, 1, 2}), columns));
   const Dimensions places = random_.OneIn(2) ? Sequence(sizes.size()) : random_.Permutation(sizes.size());
   dot.rhs_batch = Pick(places, Sequence(dot.lhs_batch.size()));

@@ -10,14 +10,19 @@ namespace kiln {
 TestProgram MakeRandomProgram(uint64_t seed) {
   Random random(seed);
   TestProgram program;
-  // The largest are shared among threads.
+  // Large arrays are cut into tiles and shared among threads, but are slow to evaluate.
+  const bool is_large = random.OneIn(8);
   const int64_t most_elements =
-      random.OneIn(12) ? random.Among({20'000, 70'000, 140'000}) : random.Among({8, 70, 300, 2500});
+      is_large ? random.Among({10'000, 20'000, 40'000, 70'000, 140'000}) : random.Among({8, 70, 300, 2500});
   Generator generator(random, most_elements, /*depth=*/0, [&](const Shape& shape) {
     program.arguments.push_back(random.Array(shape));
     return Random::kLargestWholeNumber;
   });
-  generator.Grow(random.Between(1, most_elements > 10'000 ? 5 : 12));
+  if (random.OneIn(is_large ? 2 : 8)) {
+    generator.GrowLayers(random.Between(2, 7));
+  } else {
+    generator.Grow(random.Between(1, is_large ? 5 : 12));
+  }
   Computation& entry = *generator.computation();
   entry.name = "main";
   entry.results = generator.ChooseResults();
