@@ -7,7 +7,9 @@ def _clang_tidy(target, context):
     if CcInfo not in target or getattr(context.rule.attr, "testonly", False):
         return []
     compilation = target[CcInfo].compilation_context
-    flags = ["-std=c++20", "-DNDEBUG", "-w"] + getattr(context.rule.attr, "copts", [])
+
+    # Without carets, clang does not count aloud the findings in other people's headers.
+    flags = ["-std=c++20", "-DNDEBUG", "-w", "-fno-caret-diagnostics"] + getattr(context.rule.attr, "copts", [])
     flags += ["-iquote" + folder for folder in compilation.quote_includes.to_list()]
     flags += ["-D" + define for define in compilation.defines.to_list() + compilation.local_defines.to_list()]
     stamps = []

@@ -33,7 +33,7 @@ def _honour_dlpack_copy() -> None:
             stream, copy = _COPY_RULES[copy], False
         return stock_import(tensor, device, stream, copy, *rest)
 
-    _jax.dlpack_managed_tensor_to_buffer = import_tensor  # type: ignore[assignment]
+    _jax.dlpack_managed_tensor_to_buffer = import_tensor
 
 
 def install() -> None:

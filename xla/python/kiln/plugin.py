@@ -15,7 +15,7 @@ OLDEST_JAX = "0.10.2"
 
 def initialize() -> None:
     """Registers the backend, if JAX_PLATFORMS selects it. Otherwise changes nothing."""
-    platforms = (jax.config.jax_platforms or "").split(",")
+    platforms = (jax.config.values["jax_platforms"] or "").split(",")
     if NAME not in platforms:
         return
     try:
