@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "xla/fusion/initial_values.h"
 #include "xla/fusion/reductions.h"
 #include "xla/hlo/builder.h"
 #include "xla/hlo/rewrite.h"
@@ -25,7 +26,7 @@ bool IsConstant(Value value, double expected) {
 
 std::optional<Values> CanonicalizeAccumulation(Builder& builder, Instruction& reduction) {
   const std::optional<Opcode> opcode = Accumulation(*reduction.regions[0]);
-  if (!opcode) return std::nullopt;
+  if (!opcode) return CombineInitialValuesOnce(builder, reduction);
   const ElementType type = reduction.shape().type, wide = IsNarrowFloat(type) ? ElementType::kF32 : type;
   const double identity = *opcode == Opcode::kMultiply ? 1 : 0;
   const Value initial = reduction.operands[1];

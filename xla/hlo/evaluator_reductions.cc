@@ -41,7 +41,7 @@ absl::StatusOr<Literals> Fold(const Instruction& instruction, const Computation&
   } else if (instruction.opcode == Opcode::kReduceWindow) {
     ForEachIndex(instruction.shape().dimensions, [&](const Dimensions& which, int64_t target) {
       ForEachInWindow(instruction.get<Window>(), which, sizes, [&](int64_t position) {
-        combiner.Accumulate(results, target, position < 0 ? initial : arrays, std::max<int64_t>(position, 0));
+        if (position >= 0) combiner.Accumulate(results, target, arrays, position);
       });
     });
   } else {

@@ -17,6 +17,12 @@ std::optional<Opcode> BinaryOpcodeOf(const Computation& region) {
   return IsElementwise(root->opcode) ? std::optional(root->opcode) : std::nullopt;
 }
 
+bool IsIdempotent(const Computation& combiner) {
+  const std::optional<Opcode> opcode = BinaryOpcodeOf(combiner);
+  return opcode == Opcode::kAnd || opcode == Opcode::kOr || opcode == Opcode::kMaximum ||
+         opcode == Opcode::kMinimum;
+}
+
 absl::flat_hash_map<Value, int> CountUses(const Computation& computation, Opcode opcode) {
   absl::flat_hash_map<Value, int> uses;
   const auto count = [&](ValueSpan values) {

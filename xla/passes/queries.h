@@ -13,6 +13,9 @@ bool AreEqualSplats(Value a, Value b);
 // The operation of a region that is (a, b) -> operation(a, b).
 std::optional<Opcode> BinaryOpcodeOf(const Computation& region);
 
+// Whether combining an element a second time is known to change nothing, as with a maximum.
+bool IsIdempotent(const Computation& combiner);
+
 // How often the results of the instructions with `opcode` are used. Unused ones are left out.
 absl::flat_hash_map<Value, int> CountUses(const Computation& computation, Opcode opcode);
 

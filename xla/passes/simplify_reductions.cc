@@ -20,11 +20,6 @@ std::optional<Values> CombineOnce(Builder& builder, const Instruction& reduction
   return MapCombiner(builder, *reduction.regions[0], arguments);
 }
 
-bool IsIdempotent(const Computation& combiner) {
-  const std::optional<Opcode> opcode = BinaryOpcodeOf(combiner);
-  return opcode == kAnd || opcode == kOr || opcode == kMaximum || opcode == kMinimum;
-}
-
 std::optional<Values> SimplifyReduce(Builder& builder, const Instruction& reduce) {
   const ValueSpan arrays = ValueSpan(reduce.operands).first(reduce.shapes.size());
   const Dimensions& axes = reduce.get<Axes>().values;
