@@ -3,8 +3,7 @@
 load("@toolchain//:paths.bzl", "PREFIX")
 
 def _clang_tidy(target, context):
-    # Tests are left out: GoogleTest's headers and macros would nearly double the time.
-    if CcInfo not in target or getattr(context.rule.attr, "testonly", False):
+    if CcInfo not in target:
         return []
     compilation = target[CcInfo].compilation_context
 

@@ -149,10 +149,11 @@ llvm::Value* NodeEmitter::Accumulate(llvm::Value* start, const Index& index, int
   };
   for (const Index::Term& term : terms) {
     const int64_t factor = term.coefficient * scale;
-    sum = Cached({term.atom, sum, factor}, LevelOf(term.atom), [&] {
-      return add(factor == 1 ? Emit(term.atom)
-                             : builder_.CreateMul(Emit(term.atom), builder_.getInt64(factor)));
+    const int level = LevelOf(term.atom);
+    llvm::Value* const multiple = Cached({term.atom, nullptr, factor}, level, [&] {
+      return factor == 1 ? Emit(term.atom) : builder_.CreateMul(Emit(term.atom), builder_.getInt64(factor));
     });
+    sum = sum ? Cached({term.atom, sum, factor}, level, [&] { return add(multiple); }) : multiple;
   }
   // Added where it is used, the constant folds into an addressing mode.
   return index.constant() != 0 || !sum ? add(builder_.getInt64(index.constant() * scale)) : sum;

@@ -26,6 +26,7 @@
 #include "xla/passes/remove_empty_arrays.h"
 #include "xla/passes/simplify.h"
 #include "xla/passes/simplify_control_flow.h"
+#include "xla/passes/sink_accumulated_products.h"
 #include "xla/passes/unroll_loops.h"
 
 namespace kiln {
@@ -65,6 +66,7 @@ std::vector<Pass> Pipeline() {
               Optimization("unroll-loops", UnrollLoops),
               Optimization("simplify-control-flow", SimplifyControlFlow),
               Optimization("hoist-loop-invariants", HoistLoopInvariants),
+              Optimization("sink-accumulated-products", SinkAccumulatedProducts),
           }),
 
       Optimization("privatize-scatters", PrivatizeScatters),
