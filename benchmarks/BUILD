@@ -24,3 +24,41 @@ cc_binary(
         "//xla/runtime/sort",
     ],
 )
+
+TIMING = [
+    "compare.py",
+    "timing.py",
+]
+
+kiln_python_program(
+    name = "chart",
+    data = TIMING,
+)
+
+kiln_python_program(
+    name = "dispatch",
+    data = TIMING,
+)
+
+kiln_python_program(
+    name = "fft",
+    data = TIMING,
+    requirements = "peers/fft.txt",
+    tags = ["manual"],
+)
+
+kiln_python_program(
+    name = "products",
+    data = TIMING + [
+        "peers/pytorch.lock",
+        ":libfma_peak.so",
+        "//build_tools:installer",
+    ],
+    tags = ["manual"],
+)
+
+cc_binary(
+    name = "libfma_peak.so",
+    srcs = ["fma_peak.cc"],
+    linkshared = True,
+)

@@ -1,1 +1,10 @@
 exports_files(["packaging/metadata.py"])
+
+filegroup(
+    name = "installer",
+    srcs = [
+        "toolchain.lock",
+        "toolchain.py",
+    ],
+    visibility = ["//visibility:public"],
+)

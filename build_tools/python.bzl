@@ -39,20 +39,34 @@ _LAUNCHER = """#!/bin/sh
 root="$(realpath "${{TEST_SRCDIR:-$0.runfiles}}")/{workspace}"
 cd "${{BUILD_WORKING_DIRECTORY:-.}}"  # Under `bazel run`, paths in arguments start where the user is.
 export PYTHONPATH="$root/xla/python/site:$root" PYTHONNOUSERSITE=1
-exec '{python}' {arguments} "$@"
+prefix={prefix} || exit
+exec "$prefix/bin/python" {arguments} "$@"
 """
+
+# Bazel hides these from tests. Installing packages needs them, to find the cache folder and to reach PyPI.
+_INSTALLER_VARIABLES = ["HOME", "XDG_CACHE_HOME", "HTTPS_PROXY", "NO_PROXY", "PIP_CERT", "PIP_INDEX_URL"]
 
 def _launcher(context):
     script = context.actions.declare_file(context.label.name)
     arguments = context.attr.python_arguments + ['"$root/%s"' % file.short_path for file in context.files.mains]
-    text = _LAUNCHER.format(workspace = context.workspace_name, python = _PYTHON, arguments = " ".join(arguments))
+    files, prefix, inherited = context.files.mains + context.files.data, "'%s'" % PREFIX, []
+    if context.file.requirements:
+        files += context.files._installer + [context.file.requirements]
+        prefix = '''"$('%s' "$root/build_tools/toolchain.py" "$root/%s")"''' % (_PYTHON, files[-1].short_path)
+        inherited = _INSTALLER_VARIABLES if context.attr.testonly else []
+    text = _LAUNCHER.format(workspace = context.workspace_name, prefix = prefix, arguments = " ".join(arguments))
     context.actions.write(script, text, is_executable = True)
-    return DefaultInfo(executable = script, runfiles = context.runfiles(context.files.mains + context.files.data))
+    return [
+        DefaultInfo(executable = script, runfiles = context.runfiles(files)),
+        RunEnvironmentInfo(inherited_environment = inherited),
+    ]
 
 _LAUNCHER_ATTRIBUTES = {
     "data": attr.label_list(allow_files = True),
     "mains": attr.label_list(allow_files = [".py"]),
     "python_arguments": attr.string_list(),
+    "requirements": attr.label(allow_single_file = [".txt"], doc = "Pinned PyPI packages, installed on first use."),
+    "_installer": attr.label(default = "//build_tools:installer"),
 }
 _python_program = rule(implementation = _launcher, attrs = _LAUNCHER_ATTRIBUTES, executable = True)
 _python_test = rule(implementation = _launcher, attrs = _LAUNCHER_ATTRIBUTES, test = True)

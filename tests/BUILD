@@ -2,6 +2,8 @@ load("@toolchain//:paths.bzl", "PREFIX")
 load("//build_tools:python.bzl", "kiln_pytest")
 load("//build_tools:rules.bzl", "kiln_test")
 
+exports_files(["conftest.py"])
+
 # What a user of jax.ffi would write, against the headers that jaxlib ships.
 cc_binary(
     name = "libffi_targets.so",
