@@ -149,7 +149,7 @@ def peak_loop() -> Work:
 
 
 def main() -> None:
-    install = [sys.executable, HERE.parent / "build_tools/toolchain.py", HERE / "peers/pytorch.lock"]
+    install = [sys.executable, f"{HERE.parent}/build_tools/toolchain.py", f"{HERE}/peers/pytorch.lock"]
     python = Path(subprocess.check_output(install, text=True).strip(), "bin/python")
     with (
         timing.jax_process("kiln") as kiln,

@@ -42,7 +42,7 @@ class Process:
         threads = {"OMP_NUM_THREADS": str(THREADS), "MKL_NUM_THREADS": str(THREADS)}
         self._child = subprocess.Popen(
             [python, sys.argv[0], "--serve"],
-            env=os.environ | threads | variables,
+            env={**os.environ, **threads, **variables},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )

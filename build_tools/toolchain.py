@@ -102,7 +102,14 @@ def _ensure_extended(requirements_file: Path) -> Path:
     toolchain, entries = ensure_installed(), _entries(requirements_file)
 
     def install(prefix: Path) -> None:
-        create = [toolchain / "bin/python", "-m", "venv", "--system-site-packages", "--without-pip", prefix]
+        create = [
+            f"{toolchain}/bin/python",
+            "-m",
+            "venv",
+            "--system-site-packages",
+            "--without-pip",
+            str(prefix),
+        ]
         subprocess.run(create, check=True)
         _pip_install(prefix / "bin/python", "--no-deps", *entries)
 
