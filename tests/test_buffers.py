@@ -149,6 +149,12 @@ def test_a_view_outlives_deletion():
     assert_array_equal(view, ramp())
 
 
+def test_any_nonzero_byte_is_true():
+    flags = jnp.array(np.array([0, 1, 96, 255], np.uint8).view(bool))
+    assert_array_equal(np.asarray(flags).view(np.uint8), [0, 1, 1, 1])
+    assert_array_equal(flags.view(np.uint8), [0, 1, 1, 1])
+
+
 def test_dlpack_shares_at_any_element_offset():
     array = ramp(offset=4)
     imported = jnp.from_dlpack(array)

@@ -80,3 +80,12 @@ def test_many_threads_compile_run_and_donate():
 
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(8))) == [[200 + number] for number in range(8)]
+
+
+def test_half_precision_rounds_after_each_operation_as_in_numpy():
+    x, y = np.random.default_rng(0).standard_normal((2, 1000)).astype(np.float16)
+
+    def formula(x, y):
+        return (x + y) * x - y
+
+    np.testing.assert_array_equal(jax.jit(formula)(x, y), formula(x, y))

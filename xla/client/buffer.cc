@@ -25,9 +25,13 @@ absl::StatusOr<std::unique_ptr<Buffer>> Buffer::CopyOf(const StridedArray& array
   const int64_t size = array.shape.byte_size();
   KILN_ASSIGN_OR_RETURN(DeviceMemory memory, device.memory().Allocate(size));
   CopyToRowMajor(array, memory.get());
+  const absl::Span<uint8_t> bytes(static_cast<uint8_t*>(memory.get()), size);
   if (IsNarrowerThanByte(array.shape.type)) {
     const uint8_t mask = (1 << BitWidth(array.shape.type)) - 1;
-    for (uint8_t& element : absl::MakeSpan(static_cast<uint8_t*>(memory.get()), size)) element &= mask;
+    for (uint8_t& element : bytes) element &= mask;
+  } else if (array.shape.type == ElementType::kPred) {
+    // Kernels read any other byte as true too, but a view of the buffer would show the difference.
+    for (uint8_t& element : bytes) element = element != 0;
   }
   return std::make_unique<Buffer>(device, array.shape, Contents{std::move(memory)});
 }

@@ -24,7 +24,7 @@ bool IsView(Opcode opcode) {
          opcode == Opcode::kReverse || opcode == Opcode::kSlice || opcode == Opcode::kDynamicSlice;
 }
 
-bool IsHalfArithmetic(const Instruction& instruction) {
+bool IsBf16Arithmetic(const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::kAdd:
     case Opcode::kSubtract:
@@ -37,7 +37,7 @@ bool IsHalfArithmetic(const Instruction& instruction) {
     case Opcode::kTanh:
     case Opcode::kErf:
     case Opcode::kSqrt:
-    case Opcode::kRsqrt: return IsFloat(instruction.shape().type) && BitWidth(instruction.shape().type) == 16;
+    case Opcode::kRsqrt: return instruction.shape().type == ElementType::kBF16;
     default: return false;
   }
 }
@@ -139,7 +139,7 @@ class Planner {
       // Fused, it would compute every operand for every element.
       facts.can_fuse = instruction.operands.size() <= 4 && facts.cost <= 8;
     }
-    if (facts.users == 1 && facts.user && IsHalfArithmetic(instruction) && IsHalfArithmetic(*facts.user)) {
+    if (facts.users == 1 && facts.user && IsBf16Arithmetic(instruction) && IsBf16Arithmetic(*facts.user)) {
       clusters_.unrounded.insert(&instruction);
     }
   }

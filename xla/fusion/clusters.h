@@ -14,7 +14,7 @@ struct Clusters {
   // ending with itself. There are several only if they can be computed element by element, side by side.
   // Any other instruction is computed anew inside whatever reads it.
   absl::flat_hash_map<const Instruction*, std::vector<Instruction*>> stored_at;
-  // Half-precision arithmetic whose one user is more of the same, and so takes it unrounded.
+  // Arithmetic on bf16 whose one user is more of the same, and so takes it unrounded.
   absl::flat_hash_set<const Instruction*> unrounded;
 };
 
