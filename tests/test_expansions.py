@@ -97,3 +97,11 @@ def test_complex_product_and_bitcast():
     x = normal(5, 12).view(np.complex64)
     assert_allclose(jnp.asarray(x) @ x.T, x @ x.T, atol=1e-5)
     assert_array_equal(lax.bitcast_convert_type(normal(9), np.uint8), normal(9, 1).view(np.uint8))
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_operations_that_newer_jax_lowers_to_newer_stablehlo(dtype):
+    x = jnp.array([1, 2, 4], dtype)
+    assert jnp.polyval(jnp.array([2, -3, 1], dtype), x).tolist() == [0, 3, 21]
+    assert jnp.exp2(x).tolist() == pytest.approx([2, 4, 16], rel=2 * float(jnp.finfo(dtype).eps))
+    assert jnp.log2(x).tolist() == pytest.approx([0, 1, 2], rel=2 * float(jnp.finfo(dtype).eps))
