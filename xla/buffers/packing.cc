@@ -79,7 +79,7 @@ class Timeline {
     last_use_[array] = moments_.size() - 1;
   }
 
-  Packing Pack(int64_t alignment) {
+  Packing Pack(int64_t alignment, bool reuse = true) {
     Packing packing;
     Heap heap;
     const auto padded_size = [&](ArrayId array) {
@@ -93,7 +93,7 @@ class Timeline {
         if (!packing.offsets.contains(array)) packing.offsets[array] = heap.Allocate(padded_size(array));
       }
       for (const ArrayId array : moments_[moment]) {
-        if (last_use_[array] == moment) heap.Free(packing.offsets[array], padded_size(array));
+        if (reuse && last_use_[array] == moment) heap.Free(packing.offsets[array], padded_size(array));
       }
     }
     packing.size = heap.size();
@@ -110,7 +110,7 @@ class Timeline {
 void Record(const Block& block, Timeline& timeline) {
   for (const Step& step : block) {
     const auto use_arrays = [&] {
-      timeline.NextMoment();
+      if (!step.overlaps_previous) timeline.NextMoment();
       for (const ArrayId array : step.reads) timeline.Use(array);
       for (const ArrayId array : step.writes) timeline.Use(array);
       if (step.selector >= 0) timeline.Use(step.selector);
@@ -120,7 +120,7 @@ void Record(const Block& block, Timeline& timeline) {
       }
     };
     use_arrays();
-    if (step.blocks.empty()) continue;
+    if (step.blocks.empty() || step.overlaps_previous) continue;  // A function lists all that it uses.
     for (const Block& inner : step.blocks) Record(inner, timeline);
     use_arrays();
   }
@@ -128,10 +128,10 @@ void Record(const Block& block, Timeline& timeline) {
 
 }  // namespace
 
-Packing PackTemporaries(const Program& program, int64_t alignment) {
+Packing PackTemporaries(const Program& program, int64_t alignment, bool reuse) {
   Timeline timeline(program, Array::Place::kTemporary);
   Record(program.steps, timeline);
-  return timeline.Pack(alignment);
+  return timeline.Pack(alignment, reuse);
 }
 
 Packing PackPrivateArrays(const Program& program, const Step& kernel, int64_t alignment) {

@@ -13,8 +13,8 @@ struct Packing {
   int64_t size = 0;
 };
 
-// The kTemporary arrays of the whole program.
-Packing PackTemporaries(const Program& program, int64_t alignment);
+// The kTemporary arrays of the whole program. Without `reuse`, each has memory of its own.
+Packing PackTemporaries(const Program& program, int64_t alignment, bool reuse = true);
 
 // The kPrivate arrays of one kernel.
 Packing PackPrivateArrays(const Program& program, const Step& kernel, int64_t alignment);

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -53,17 +54,17 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   const std::string features = target.features.empty() ? "" : "+" + absl::StrJoin(target.features, ",+");
-  return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, IsPtx(target) ? target.cpu : "x86-64", features, options,
-                                   llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
+      triple, IsPtx(target) ? target.cpu : "x86-64", features, options, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small, target.optimizes ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::None));
 }
 
 // Compiles any number of modules, one at a time. Setting it up costs more than compiling a small one.
 class Compiler {
  public:
   Compiler(const Target& target, CodeForm form) : target_(target), machine_(CreateMachine(target)) {
-    passes_ =
-        IsPtx(target) ? std::make_unique<llvm::legacy::PassManager>() : std::make_unique<LeanPassManager>();
+    passes_ = IsPtx(target) || !target.optimizes ? std::make_unique<llvm::legacy::PassManager>()
+                                                 : std::make_unique<LeanPassManager>();
     passes_->add(assumptions_);
     const auto file_type =
         form == CodeForm::kObject ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
@@ -78,7 +79,7 @@ class Compiler {
       function.setDoesNotThrow();
       if (!IsPtx(target_)) function.addFnAttr("tune-cpu", target_.cpu);
     }
-    OptimizeSmallLoops(module);
+    if (target_.optimizes) OptimizeSmallLoops(module);
     passes_->run(module);
     assumptions_->releaseMemory();  // It would otherwise watch the module's functions from another thread.
     std::string code(code_);
@@ -113,7 +114,7 @@ class Compiler {
 class CompilerPool {
  public:
   std::string Compile(llvm::Module& module, const Target& target) {
-    const Key key = {target.cpu, target.features};
+    const Key key = {target.cpu, target.features, target.optimizes};
     std::unique_ptr<Compiler> compiler = Take(key);
     if (compiler == nullptr) compiler = std::make_unique<Compiler>(target, CodeForm::kObject);
     std::string code = compiler->Compile(module);
@@ -123,7 +124,7 @@ class CompilerPool {
   }
 
  private:
-  using Key = std::pair<std::string, std::vector<std::string>>;
+  using Key = std::tuple<std::string, std::vector<std::string>, bool>;
 
   std::unique_ptr<Compiler> Take(const Key& key) {
     const absl::MutexLock lock(mutex_);

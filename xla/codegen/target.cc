@@ -21,6 +21,7 @@ struct InstructionSet {
   std::string_view required;
   std::string_view optional;
 };
+constexpr std::string_view kAmx = "AMX";
 constexpr InstructionSet kInstructionSets[] = {
     {"SSE4_2", "sse3 ssse3 sse4.1 sse4.2 popcnt", ""},
     {"AVX", "avx", ""},
@@ -28,7 +29,7 @@ constexpr InstructionSet kInstructionSets[] = {
     {"AVX512", "avx512f avx512cd avx512bw avx512dq avx512vl", ""},
     {"AVX512_VNNI", "", "avx512vnni"},
     {"AVX512_BF16", "", "avx512bf16 avx512vbmi avx512vbmi2 avx512vpopcntdq avx512bitalg"},
-    {"AMX", "", ""},
+    {kAmx, "", ""},
     {"AMX_FP16", "", ""},
 };
 
@@ -46,6 +47,7 @@ Target WithFeatures(Target target, const llvm::StringMap<bool>& available, const
     if (!absl::c_all_of(Words(set->required), is_available)) break;
     absl::c_copy(Words(set->required), std::back_inserter(target.features));
     absl::c_copy_if(Words(set->optional), std::back_inserter(target.features), is_available);
+    if (set->name == kAmx) target.has_amx = is_available("amx-bf16") && is_available("amx-int8");
   }
   const auto has = [&](std::string_view feature) { return absl::c_linear_search(target.features, feature); };
   const bool avx512 = has("avx512f");
@@ -99,7 +101,13 @@ absl::StatusOr<Target> HostTarget(const Options& options) {
     }
     target.vector_bytes = std::min<int>(target.vector_bytes, bits / 8);
   }
-  target.element_features.fast_min_max = options.cpu_enable_fast_min_max;
+  ElementFeatures& features = target.element_features;
+  const bool fast_math = options.cpu_enable_fast_math;
+  features.fast_min_max = options.cpu_enable_fast_min_max || (fast_math && !options.cpu_fast_math_honor_nans);
+  features.approximate_functions = fast_math && !options.cpu_fast_math_honor_functions;
+  features.flushes_denormals = options.cpu_ftz;
+  features.avx512_bf16 &= options.cpu_ftz;  // Its conversion always flushes.
+  target.optimizes = options.backend_optimization_level > 0;
   return target;
 }
 

@@ -84,8 +84,8 @@ struct Facts {
 
 class Planner {
  public:
-  explicit Planner(const Computation& computation)
-      : computation_(computation), facts_(computation.instructions.size()) {}
+  Planner(const Computation& computation, bool fuse)
+      : computation_(computation), fuse_(fuse), facts_(computation.instructions.size()) {}
 
   Clusters Run() {
     const int count = static_cast<int>(facts_.size());
@@ -118,6 +118,7 @@ class Planner {
     facts.can_fuse = (IsElementwise(opcode) && !ReinterpretsMemory(instruction)) || IsView(opcode) ||
                      pieces || unrolled || opcode == Opcode::kIota || opcode == Opcode::kGather ||
                      (opcode == Opcode::kConstant && instruction.shape().element_count() == 1);
+    facts.can_fuse &= fuse_ || IsView(opcode) || instruction.operands.empty();
     if (!facts.can_fuse) return;
     const double terms = unrolled ? static_cast<double>(Product(CombinedExtents(instruction))) : 1;
     if (IsElementwise(opcode)) facts.cost = ElementwiseCost(opcode, instruction.operands.back().type());
@@ -300,6 +301,7 @@ class Planner {
   }
 
   const Computation& computation_;
+  const bool fuse_;
   std::vector<Facts> facts_;
   absl::flat_hash_map<const Instruction*, int> positions_;
   Clusters clusters_;
@@ -307,7 +309,7 @@ class Planner {
 
 }  // namespace
 
-Clusters FindClusters(const Computation& computation) { return Planner(computation).Run(); }
+Clusters FindClusters(const Computation& computation, bool fuse) { return Planner(computation, fuse).Run(); }
 
 bool ReinterpretsMemory(const Instruction& instruction) {
   return instruction.opcode == Opcode::kBitcastConvert &&

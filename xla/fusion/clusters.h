@@ -18,7 +18,8 @@ struct Clusters {
   absl::flat_hash_set<const Instruction*> unrounded;
 };
 
-Clusters FindClusters(const Computation& computation);
+// Without `fuse`, everything but views, iotas and scalar constants is stored by a loop nest of its own.
+Clusters FindClusters(const Computation& computation, bool fuse = true);
 
 // Whether it is a bitcast between types of different widths, which is a copy of the operand's bytes.
 bool ReinterpretsMemory(const Instruction& instruction);

@@ -63,7 +63,8 @@ std::vector<Donation> PairDonations(const Module& module) {
 
 class Lowerer {
  public:
-  explicit Lowerer(Program* program) : program_(*program), homes_{program} {}
+  Lowerer(Program* program, const Options& options)
+      : program_(*program), options_(options), homes_{program} {}
 
   absl::Status Run(const Module& module) {
     const Computation& entry = *module.entry;
@@ -92,8 +93,9 @@ class Lowerer {
     Block* const outer = std::exchange(block_, &block);
     for (size_t i = 0; i < parameters.size(); ++i)
       homes_.arrays[computation.parameters[i]->result()] = parameters[i];
-    const Clusters clusters = FindClusters(computation);
-    homes_.unrounded.insert(clusters.unrounded.begin(), clusters.unrounded.end());
+    const Clusters clusters = FindClusters(computation, options_.cpu_enable_mlir_tiling_and_fusion);
+    if (options_.allow_excess_precision)
+      homes_.unrounded.insert(clusters.unrounded.begin(), clusters.unrounded.end());
     for (const auto& instruction : computation.instructions) {
       const auto found = clusters.stored_at.find(instruction.get());
       if (found != clusters.stored_at.end() && homes_.status.ok()) LowerCluster(found->second);
@@ -221,15 +223,16 @@ class Lowerer {
   }
 
   Program& program_;
+  const Options& options_;
   Homes homes_;
   Block* block_ = nullptr;
 };
 
 }  // namespace
 
-absl::StatusOr<Program> Lower(const Module& module) {
+absl::StatusOr<Program> Lower(const Module& module, const Options& options) {
   Program program;
-  KILN_RETURN_IF_ERROR(Lowerer(&program).Run(module));
+  KILN_RETURN_IF_ERROR(Lowerer(&program, options).Run(module));
   return program;
 }
 

@@ -9,6 +9,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "xla/fusion/custom_tiles.h"
 #include "xla/fusion/tiling.h"
 #include "xla/kernel/step_order.h"
 
@@ -34,6 +35,7 @@ struct Group {
   absl::btree_map<ArrayId, Usage> arrays;
   std::vector<ArrayId> internal;
   Tiling tiling;
+  bool may_merge = true;
 };
 
 // The loops that can be cut, the one with the longest stride first.
@@ -87,9 +89,11 @@ bool AxesAgree(const Group& first, const TileAxis& a, const Group& second, const
 
 class BlockFusion {
  public:
-  BlockFusion(Program& program, const Machine& machine, const std::vector<int>& mentions, Block& block)
+  BlockFusion(Program& program, const Machine& machine, const Options& options,
+              const std::vector<int>& mentions, Block& block)
       : program_(program),
         machine_(machine),
+        options_(options),
         mentions_(mentions),
         block_(block),
         order_(block),
@@ -129,6 +133,11 @@ class BlockFusion {
     for (const ArrayId array : step.writes)
       group.arrays[array] = {1, group.arrays[array].read, /*written=*/true};
     group.tiling = ChooseTiling(program_, machine_, group.stages, group.axes, {});
+    group.may_merge = options_.cpu_enable_mlir_tiling_and_fusion;
+    if (options_.cpu_enable_custom_matmul_tiling && profile.stage->kind == Stage::Kind::kProduct) {
+      group.tiling.sizes = CustomProductTiles(*profile.stage, group.axes, options_);
+      group.may_merge = false;
+    }
     return group;
   }
 
@@ -157,6 +166,7 @@ class BlockFusion {
     second = order_.Representative(second);
     if (order_.position(first) > order_.position(second)) std::swap(first, second);
     const Group &a = *groups_[first], &b = *groups_[second];
+    if (!a.may_merge || !b.may_merge) return;
     const size_t size = a.stages.size() + b.stages.size();
     if (first == second || size > kMaxStagesPerKernel ||
         order_.position(second) - order_.position(first) > kMaxDistance)
@@ -217,6 +227,7 @@ class BlockFusion {
 
   Program& program_;
   const Machine& machine_;
+  const Options& options_;
   const std::vector<int>& mentions_;
   Block& block_;
   StepOrder order_;
@@ -227,9 +238,10 @@ class BlockFusion {
 
 }  // namespace
 
-void FuseTiles(Program& program, const Machine& machine) {
+void FuseTiles(Program& program, const Machine& machine, const Options& options) {
   const std::vector<int> mentions = CountMentions(program);
-  ForEachBlock(program.steps, [&](Block& block) { BlockFusion(program, machine, mentions, block).Run(); });
+  ForEachBlock(program.steps,
+               [&](Block& block) { BlockFusion(program, machine, options, mentions, block).Run(); });
 }
 
 }  // namespace kiln

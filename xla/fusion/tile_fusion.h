@@ -1,5 +1,6 @@
 #pragma once
 
+#include "xla/base/options.h"
 #include "xla/fusion/tile_cost.h"
 #include "xla/kernel/program.h"
 
@@ -10,6 +11,6 @@ namespace kiln {
 //
 // This one mechanism gives a product its prologue and epilogue, makes one pass of a softmax or a
 // normalisation, and keeps attention's score matrix out of memory.
-void FuseTiles(Program& program, const Machine& machine);
+void FuseTiles(Program& program, const Machine& machine, const Options& options = {});
 
 }  // namespace kiln

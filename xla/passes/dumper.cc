@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "xla/base/status.h"
+#include "xla/passes/dump_forms.h"
 
 namespace kiln {
 namespace {
@@ -51,8 +52,15 @@ absl::Status WriteFile(const std::string& path, std::string_view text) {
 
 absl::StatusOr<Dumper> Dumper::Create(const Options& options, std::string_view module_name) {
   Dumper dumper;
-  if (options.dump_to.empty() && options.dump_hlo_pass_re.empty() && options.dump_hlo_module_re.empty()) {
+  const bool is_binary = options.dump_hlo_as_proto || options.dump_hlo_snapshots;
+  const bool is_drawn = options.dump_hlo_as_dot || options.dump_hlo_as_html;
+  if (options.dump_to.empty() && options.dump_hlo_pass_re.empty() && options.dump_hlo_module_re.empty() &&
+      !options.dump_hlo_as_text && !is_drawn && !is_binary) {
     return dumper;
+  }
+  if (is_binary && (options.dump_to.empty() || options.dump_to == kStandardOutput)) {
+    return InvalidArgument(
+        "--xla_dump_hlo_as_proto and --xla_dump_hlo_snapshots need --xla_dump_to=DIRECTORY");
   }
   KILN_RETURN_IF_ERROR(Search("xla_dump_hlo_pass_re", options.dump_hlo_pass_re, "").status());
   KILN_ASSIGN_OR_RETURN(const bool wanted,
@@ -63,6 +71,9 @@ absl::StatusOr<Dumper> Dumper::Create(const Options& options, std::string_view m
   dumper.folder_ = options.dump_to.empty() ? kStandardOutput : options.dump_to;
   dumper.prefix_ = absl::StrFormat("module_%04d.%s.", module_count++, FileNamePart(module_name));
   dumper.pass_pattern_ = options.dump_hlo_pass_re;
+  dumper.as_text_ = options.dump_hlo_as_text || !is_drawn;
+  dumper.as_dot_ = options.dump_hlo_as_dot;
+  dumper.as_html_ = options.dump_hlo_as_html;
   if (dumper.folder_ != kStandardOutput) {
     std::error_code error;
     std::filesystem::create_directories(dumper.folder_, error);
@@ -82,6 +93,22 @@ absl::Status Dumper::Write(std::string_view label, absl::FunctionRef<std::string
   absl::PrintF("// %s\n%s\n", name, text());
   std::fflush(stdout);
   return absl::OkStatus();
+}
+
+absl::Status Dumper::WriteHlo(std::string_view label, absl::FunctionRef<std::string()> text) const {
+  if (!enabled()) return absl::OkStatus();
+  const std::string hlo = text();
+  if (as_text_) KILN_RETURN_IF_ERROR(Write(absl::StrCat(label, ".txt"), [&] { return hlo; }));
+  if (as_dot_) KILN_RETURN_IF_ERROR(Write(absl::StrCat(label, ".dot"), [&] { return HloToDot(hlo); }));
+  if (as_html_) KILN_RETURN_IF_ERROR(Write(absl::StrCat(label, ".html"), [&] { return HloToHtml(hlo); }));
+  return absl::OkStatus();
+}
+
+Options WithoutDumps(Options options) {
+  options.dump_to = options.dump_hlo_pass_re = options.dump_hlo_module_re = "";
+  options.dump_hlo_as_text = options.dump_hlo_as_dot = options.dump_hlo_as_html = false;
+  options.dump_hlo_as_proto = options.dump_hlo_snapshots = false;
+  return options;
 }
 
 }  // namespace kiln

@@ -22,11 +22,16 @@ class Dumper {
 
   // `label` ends the file's name, as in "kernels.txt". `text` is called only if the dumper is enabled.
   absl::Status Write(std::string_view label, absl::FunctionRef<std::string()> text) const;
+  // Writes HLO text in each form that was asked for, adding that form's suffix to `label`.
+  absl::Status WriteHlo(std::string_view label, absl::FunctionRef<std::string()> text) const;
 
  private:
   std::string folder_;  // "-" is standard output.
   std::string prefix_;
   std::string pass_pattern_;
+  bool as_text_ = false, as_dot_ = false, as_html_ = false;
 };
+
+Options WithoutDumps(Options options);
 
 }  // namespace kiln

@@ -24,9 +24,9 @@ class PipelineRun {
       : module_(module), options_(options), dumper_(dumper) {}
 
   absl::Status Run(absl::Span<const Pass> pipeline) {
-    KILN_RETURN_IF_ERROR(Dump("before_optimizations.txt"));
+    KILN_RETURN_IF_ERROR(Dump("before_optimizations"));
     for (const Pass& pass : pipeline) KILN_RETURN_IF_ERROR(RunEntry(pass).status());
-    KILN_RETURN_IF_ERROR(Dump("after_optimizations.txt"));
+    KILN_RETURN_IF_ERROR(Dump("after_optimizations"));
     KILN_RETURN_IF_ERROR(dumper_.Write("pass_times.txt", [&] { return times_; }));
     return VerifyAfter("the pipeline");
   }
@@ -60,7 +60,7 @@ class PipelineRun {
                             changed ? "" : " (no change)");
     }
     if (changed && dumper_.WantsPass(pass.name)) {
-      KILN_RETURN_IF_ERROR(Dump(absl::StrFormat("%04d.after_%s.txt", step, pass.name)));
+      KILN_RETURN_IF_ERROR(Dump(absl::StrFormat("%04d.after_%s", step, pass.name)));
     }
     if (options_.verify_each_pass) KILN_RETURN_IF_ERROR(VerifyAfter(pass.name));
     return changed;
@@ -80,7 +80,7 @@ class PipelineRun {
   }
 
   absl::Status Dump(std::string_view label) const {
-    return dumper_.Write(label, [&] { return ToText(module_); });
+    return dumper_.WriteHlo(label, [&] { return ToText(module_); });
   }
 
   absl::Status VerifyAfter(std::string_view culprit) const {

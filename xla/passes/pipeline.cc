@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "xla/base/spelling.h"
 #include "xla/base/status.h"
 #include "xla/passes/canonicalize_convolutions.h"
 #include "xla/passes/contract_multiply_add.h"
@@ -23,6 +24,7 @@
 #include "xla/passes/inline_lapack.h"
 #include "xla/passes/privatize_scatters.h"
 #include "xla/passes/recognize_scans.h"
+#include "xla/passes/relax_float_rules.h"
 #include "xla/passes/remove_empty_arrays.h"
 #include "xla/passes/simplify.h"
 #include "xla/passes/simplify_control_flow.h"
@@ -60,6 +62,7 @@ std::vector<Pass> Pipeline() {
           kMostRounds,
           {
               Optimization("simplify", Simplify),
+              Optimization("relax-float-rules", RelaxFloatRules),
               Optimization("cse", EliminateCommonSubexpressions),
               Optimization("dce", EliminateDeadCode),  // The passes below count uses and measure loop bodies.
               Optimization("fold-transposes", FoldTransposes),  // Before hoisting, which would store them.
@@ -90,6 +93,17 @@ std::map<std::string_view, Pass> PassesByName() {
   return passes;
 }
 
+// A name that is nothing like one of Kiln's passes may be one of XLA's, and is ignored.
+absl::Status CheckSpelling(std::string_view flag, std::string_view names) {
+  for (const std::string_view name : absl::StrSplit(names, ',', absl::SkipEmpty())) {
+    const std::optional<std::string_view> nearest = NearestName(name, PassNames());
+    if (nearest && nearest != name) {
+      return InvalidArgument("--", flag, ": no pass is named '", name, "'", Suggestion(name, PassNames()));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Optimize(Module& module, const Options& options) {
@@ -98,6 +112,8 @@ absl::Status Optimize(Module& module, const Options& options) {
 }
 
 absl::Status Optimize(Module& module, const Options& options, const Dumper& dumper) {
+  KILN_RETURN_IF_ERROR(CheckSpelling("xla_disable_hlo_passes", options.disable_hlo_passes));
+  KILN_RETURN_IF_ERROR(CheckSpelling("xla_enable_hlo_passes_only", options.enable_hlo_passes_only));
   return RunPipeline(Pipeline(), module, options, dumper);
 }
 

@@ -5,15 +5,24 @@ kiln_proto_library(
     src = "messages.proto",
 )
 
+kiln_proto_library(
+    name = "xspace_proto",
+    src = "xspace.proto",
+)
+
 kiln_library(
     name = "pjrt",
     deps = [
         ":messages_proto",
+        ":xspace_proto",
         "//xla/base",
         "//xla/client",
         "//xla/client:execution",
+        "//xla/passes",
+        "//xla/runtime",
         "//xla/runtime:artifact",
         "//xla/runtime/ffi",
+        "//xla/tools:array_files",
         "//xla/translate",
         "@toolchain//:llvm",
     ],

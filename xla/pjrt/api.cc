@@ -7,6 +7,7 @@
 #include "absl/log/check.h"
 #include "xla/base/status.h"
 #include "xla/pjrt/entry_points.h"
+#include "xla/pjrt/profiler.h"
 #include "xla/pjrt/slots.h"
 
 namespace kiln::pjrt {
@@ -65,7 +66,7 @@ const Api* MakeApi() {
   static const Extension<kLayoutsExtension, kLayoutsSlots> layouts(entry_points, nullptr);
   static const Extension<kShardingsExtension, kShardingsSlots> shardings(entry_points, &layouts);
   static const Extension<kFfiExtension, kFfiSlots> ffi(entry_points, &shardings);
-  static const Api api = {.header = {offsetof(Api, future_slots), &ffi},
+  static const Api api = {.header = {offsetof(Api, future_slots), ProfilerExtension(&ffi)},
                           .slots = TakeSlots<kApiSlots>(entry_points)};
   CHECK(entry_points.empty()) << "an entry point has a name that no table lists";
   return &api;

@@ -81,6 +81,9 @@ absl::StatusOr<Handle> Load(std::unique_ptr<Executable> executable, Artifact art
   executable->result_layouts.Assign(executable->program->results(), std::move(layouts.results));
 
   const kiln::proto::Program& program = executable->program->artifact().program;
+  if (executable->options.dump_hlo_snapshots) {
+    KILN_ASSIGN_OR_RETURN(executable->snapshots, Dumper::Create(executable->options, program.name()));
+  }
   for (int i = 0; i < program.parameters_size(); ++i) executable->parameter_memory_names.Add(kMemoryKinds[0]);
   for (int i = 0; i < program.results_size(); ++i) {
     const Shape& shape = executable->program->results()[i];
@@ -252,9 +255,8 @@ absl::StatusOr<std::string> OptimizedText(std::string_view fingerprint) {
   for (const Executable* executable : live.all) {
     if (executable->fingerprint != fingerprint) continue;
     const std::shared_ptr<const client::Program> program = executable->program;
-    Options options = executable->options;
+    const Options options = WithoutDumps(executable->options);
     lock.unlock();
-    options.dump_to.clear();
     return client::OptimizedText(program->artifact().source, options);
   }
   return absl::NotFoundError("this is not one of Kiln's executables");

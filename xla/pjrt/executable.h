@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "xla/base/options.h"
 #include "xla/client/program.h"
+#include "xla/passes/dumper.h"
 #include "xla/pjrt/abi.h"
 #include "xla/pjrt/client.h"
 #include "xla/pjrt/layout.h"
@@ -33,6 +34,8 @@ struct Executable {
   std::shared_ptr<client::Program> program;
   std::string compile_options;  // As the client sent them.
   Options options;
+  Dumper snapshots;
+  mutable std::atomic<int> snapshot_count = 0;
   std::string fingerprint;
   std::vector<int> result_memory_kinds;
 

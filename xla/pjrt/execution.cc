@@ -9,6 +9,7 @@
 #include "xla/pjrt/entry_points.h"
 #include "xla/pjrt/executable.h"
 #include "xla/pjrt/python_bridge.h"
+#include "xla/tools/npy.h"
 
 namespace kiln::pjrt {
 namespace {
@@ -43,11 +44,27 @@ absl::Status CallHost(const ExecuteContext* context, const HostCall& call) {
   return absl::FailedPreconditionError(absl::StrCat("this run was not given Python callback ", call.index));
 }
 
+// Waits for the arrays.
+absl::Status WriteSnapshots(const Dumper& dumper, int run, std::string_view role,
+                            absl::Span<Buffer* const> buffers) {
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (buffers[i]->array->shape().type == ElementType::kToken) continue;
+    const absl::StatusOr<Literal> value = buffers[i]->array->ToLiteral();
+    if (!value.ok()) continue;  // The run reports that itself.
+    KILN_RETURN_IF_ERROR(dumper.Write(absl::StrCat("run_", run, ".", role, "_", i, ".npy"),
+                                      [&] { return tools::WriteNpy(*value); }));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Execute(const Executable& executable, Device& device, const ExecuteOptions& options,
                      absl::Span<Buffer* const> arguments, Buffer** results, Completion** done) {
   absl::InlinedVector<client::Buffer*, 8> arrays;
   arrays.reserve(arguments.size());
   for (const Buffer* argument : arguments) arrays.push_back(argument->array.get());
+  const Dumper& snapshots = executable.snapshots;
+  const int run = snapshots.enabled() ? executable.snapshot_count++ : 0;
+  if (snapshots.enabled()) KILN_RETURN_IF_ERROR(WriteSnapshots(snapshots, run, "argument", arguments));
   const ExecuteContext* context = options.context;
   KILN_ASSIGN_OR_RETURN(
       client::Execution execution,
@@ -60,6 +77,8 @@ absl::Status Execute(const Executable& executable, Device& device, const Execute
     results[i] =
         new Buffer{std::move(execution.results[i]), device.memories[executable.result_memory_kinds[i]]};
   }
+  if (snapshots.enabled())
+    KILN_RETURN_IF_ERROR(WriteSnapshots(snapshots, run, "result", {results, execution.results.size()}));
   if (done != nullptr) *done = new Completion(std::move(execution.done));
   return absl::OkStatus();
 }

@@ -82,8 +82,12 @@ kiln_library(
         "profile.h",
         "thunk_sequence.cc",
         "thunk_sequence.h",
+        "trace.cc",
     ],
-    hdrs = ["executable.h"],
+    hdrs = [
+        "executable.h",
+        "trace.h",
+    ],
     deps = [
         ":artifact",
         ":loaded_code",
@@ -91,6 +95,7 @@ kiln_library(
         "//xla/base",
         "//xla/runtime/ffi",
         "//xla/runtime/fft",
+        "//xla/runtime/onednn",
         "//xla/runtime/sort",
         "//xla/stream_executor/host",
     ],

@@ -7,6 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "xla/base/status.h"
+#include "xla/base/thread_pool.h"
 #include "xla/runtime/kernel_thunks.h"
 
 namespace kiln {
@@ -73,6 +74,28 @@ class ConditionalThunk final : public Thunk {
   const std::vector<ThunkSequence> branches_;
 };
 
+class ConcurrentThunk final : public Thunk {
+ public:
+  ConcurrentThunk(std::vector<ThunkSequence> lanes, int argument_count)
+      : lanes_(std::move(lanes)), argument_count_(argument_count) {}
+
+  absl::Status Execute(void* const*, RunState& run) const override {
+    absl::InlinedVector<absl::Status, 16> statuses(lanes_.size());
+    ParallelFor(std::ssize(lanes_), [&](int64_t lane) {
+      absl::InlinedVector<void*, 32> arguments(argument_count_);
+      RunState own = run;
+      own.arguments = arguments.data();
+      statuses[lane] = lanes_[lane].Execute(own);
+    });
+    for (const absl::Status& status : statuses) KILN_RETURN_IF_ERROR(status);
+    return absl::OkStatus();
+  }
+
+ private:
+  const std::vector<ThunkSequence> lanes_;
+  const int argument_count_;
+};
+
 class SwapThunk final : public Thunk {
  public:
   SwapThunk(int32_t first, int32_t second) : first_(first), second_(second) {}
@@ -85,6 +108,15 @@ class SwapThunk final : public Thunk {
  private:
   const int32_t first_, second_;
 };
+
+absl::StatusOr<std::vector<ThunkSequence>> MakeSequences(
+    const google::protobuf::RepeatedPtrField<proto::ThunkList>& lists, ThunkLoader& loader) {
+  std::vector<ThunkSequence> sequences;
+  for (const proto::ThunkList& list : lists) {
+    KILN_ASSIGN_OR_RETURN(sequences.emplace_back(), ThunkSequence::Make(list.thunks(), loader));
+  }
+  return sequences;
+}
 
 bool HasOneInputOfSize(const proto::Thunk& thunk, const proto::Program& program, int64_t size) {
   return thunk.inputs_size() == 1 && program.buffers(thunk.inputs(0)).size() == size;
@@ -105,11 +137,13 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeConditionalThunk(const proto::Thunk& 
   if (!HasOneInputOfSize(thunk, loader.program, sizeof(int32_t)) || thunk.conditional().branches().empty()) {
     return InvalidArgument("A conditional needs an s32 as its input, and a branch");
   }
-  std::vector<ThunkSequence> branches;
-  for (const proto::ConditionalThunk::Branch& branch : thunk.conditional().branches()) {
-    KILN_ASSIGN_OR_RETURN(branches.emplace_back(), ThunkSequence::Make(branch.thunks(), loader));
-  }
+  KILN_ASSIGN_OR_RETURN(auto branches, MakeSequences(thunk.conditional().branches(), loader));
   return std::make_unique<ConditionalThunk>(std::move(branches));
+}
+
+absl::StatusOr<std::unique_ptr<Thunk>> MakeConcurrentThunk(const proto::Thunk& thunk, ThunkLoader& loader) {
+  KILN_ASSIGN_OR_RETURN(auto lanes, MakeSequences(thunk.concurrent().lanes(), loader));
+  return std::make_unique<ConcurrentThunk>(std::move(lanes), loader.argument_count);
 }
 
 absl::StatusOr<std::unique_ptr<Thunk>> MakeSwapThunk(const proto::Thunk& thunk,

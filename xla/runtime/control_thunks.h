@@ -1,4 +1,4 @@
-// Loops, branches, and the swaps with which a loop avoids copying what it carries.
+// Loops, branches, concurrent lanes, and the swaps with which a loop avoids copying what it carries.
 #pragma once
 
 #include <memory>
@@ -10,6 +10,7 @@ namespace kiln {
 
 absl::StatusOr<std::unique_ptr<Thunk>> MakeWhileThunk(const proto::Thunk& thunk, ThunkLoader& loader);
 absl::StatusOr<std::unique_ptr<Thunk>> MakeConditionalThunk(const proto::Thunk& thunk, ThunkLoader& loader);
+absl::StatusOr<std::unique_ptr<Thunk>> MakeConcurrentThunk(const proto::Thunk& thunk, ThunkLoader& loader);
 absl::StatusOr<std::unique_ptr<Thunk>> MakeSwapThunk(const proto::Thunk& thunk,
                                                      const proto::Program& program);
 

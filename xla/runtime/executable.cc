@@ -146,7 +146,8 @@ absl::Status Executable::Run(absl::Span<void* const> parameters, absl::Span<void
     CopyBytes(parameters[alias.parameter], results[alias.result], alias.size);
   }
 
-  const ScopedFloatControl float_control(FloatControl::kProgram);
+  const ScopedFloatControl float_control(program.keeps_subnormals() ? FloatControl::kProgramWithSubnormals
+                                                                    : FloatControl::kProgram);
   RunState run{context, addresses, addresses + places.size(), float_control.previous()};
   return loaded_->thunks.Execute(run);
 }

@@ -18,7 +18,10 @@ constexpr int64_t kBytesPerCopyTask = 128 << 10;
 class KernelThunk final : public Thunk {
  public:
   KernelThunk(KernelFunction function, const proto::KernelThunk& kernel)
-      : function_(function), tasks_(kernel.tasks()), scratch_size_(kernel.scratch_size()) {}
+      : function_(function),
+        tasks_(kernel.tasks()),
+        scratch_size_(kernel.scratch_size()),
+        threaded_(tasks_ > 1 && !kernel.single_threaded()) {}
 
   absl::Status Execute(void* const* buffers, RunState& run) const override {
     const std::atomic<int32_t>* const cancelled = &run.context.cancelled;
@@ -29,10 +32,10 @@ class KernelThunk final : public Thunk {
       if (scratch.data() == nullptr) return out_of_memory.store(true);
       function_(buffers, task, scratch.data(), cancelled);
     };
-    if (tasks_ == 1) {
-      run_task(0);
-    } else {
+    if (threaded_) {
       ParallelFor(tasks_, run_task);
+    } else {
+      for (int64_t task = 0; task < tasks_; ++task) run_task(task);
     }
     if (!out_of_memory) return absl::OkStatus();
     return absl::ResourceExhaustedError(
@@ -43,6 +46,7 @@ class KernelThunk final : public Thunk {
   const KernelFunction function_;
   const int64_t tasks_;
   const int64_t scratch_size_;
+  const bool threaded_;
 };
 
 class CopyThunk final : public Thunk {

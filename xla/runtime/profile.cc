@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "xla/runtime/proto_conversion.h"
 
 namespace kiln {
 namespace {
@@ -45,16 +46,6 @@ class PendingProfiles {
   std::vector<const Profile*> profiles_;
 };
 
-std::string NameOf(const proto::Thunk& thunk) {
-  switch (thunk.kind_case()) {
-    case proto::Thunk::kKernel: return absl::StrCat(thunk.kernel().symbol(), " x", thunk.kernel().tasks());
-    case proto::Thunk::kCustomCall: return thunk.custom_call().target();
-    case proto::Thunk::kCopy: return "copy";
-    case proto::Thunk::kSwap: return "swap";
-    default: return "library";
-  }
-}
-
 }  // namespace
 
 class Profile::TimedThunk final : public Thunk {
@@ -86,9 +77,9 @@ Profile::Profile(std::string program_name) : program_name_(std::move(program_nam
 Profile::~Profile() { PendingProfiles::Get().Print(this); }
 
 std::unique_ptr<Thunk> Profile::Timed(std::unique_ptr<Thunk> thunk, const proto::Thunk& message) {
-  if (message.has_loop() || message.has_conditional()) return thunk;
+  if (message.has_loop() || message.has_conditional() || message.has_concurrent()) return thunk;
   Entry& entry = entries_.emplace_back();
-  entry.description = absl::StrCat(NameOf(message), "  ", message.origin());
+  entry.description = absl::StrCat(KindText(message), "  ", message.origin());
   return std::make_unique<TimedThunk>(std::move(thunk), entry);
 }
 

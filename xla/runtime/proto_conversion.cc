@@ -91,4 +91,22 @@ proto::CustomCallThunk DescribeCustomCall(std::string_view target, int64_t api_v
   return call;
 }
 
+std::string KindText(const proto::Thunk& thunk) {
+  switch (thunk.kind_case()) {
+    case proto::Thunk::kKernel:
+      return absl::StrCat(thunk.kernel().symbol(), " x", thunk.kernel().tasks(),
+                          thunk.kernel().single_threaded() ? " on one thread" : "");
+    case proto::Thunk::kCopy: return "copy";
+    case proto::Thunk::kSwap: return "swap";
+    case proto::Thunk::kLoop: return "while";
+    case proto::Thunk::kConditional: return "conditional";
+    case proto::Thunk::kConcurrent: return "concurrent";
+    case proto::Thunk::kOnednn: return absl::StrCat("onednn x", thunk.onednn().tasks());
+    case proto::Thunk::kFft: return thunk.fft().single_threaded() ? "fft on one thread" : "fft";
+    case proto::Thunk::kSort: return "sort";
+    case proto::Thunk::kTopK: return "top-k";
+    default: return absl::StrCat("custom-call ", thunk.custom_call().target());
+  }
+}
+
 }  // namespace kiln

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -26,5 +27,8 @@ absl::StatusOr<ForeignDictionary> FromProto(const proto::Dictionary& message);
 proto::CustomCallThunk DescribeCustomCall(std::string_view target, int64_t api_version,
                                           const ForeignDictionary& attributes, std::string_view opaque,
                                           absl::Span<const Shape> operands, absl::Span<const Shape> results);
+
+// What the thunk is, in a word or two: "kernel_3 x16" has 16 tasks.
+std::string KindText(const proto::Thunk& thunk);
 
 }  // namespace kiln

@@ -8,7 +8,9 @@
 #include "xla/runtime/ffi/custom_call_thunk.h"
 #include "xla/runtime/fft/fft_thunk.h"
 #include "xla/runtime/kernel_thunks.h"
+#include "xla/runtime/onednn/onednn_thunk.h"
 #include "xla/runtime/sort/sort_thunks.h"
+#include "xla/runtime/trace.h"
 
 namespace kiln {
 namespace {
@@ -20,6 +22,8 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeThunk(const proto::Thunk& thunk, Thun
     case proto::Thunk::kSwap: return MakeSwapThunk(thunk, loader.program);
     case proto::Thunk::kLoop: return MakeWhileThunk(thunk, loader);
     case proto::Thunk::kConditional: return MakeConditionalThunk(thunk, loader);
+    case proto::Thunk::kConcurrent: return MakeConcurrentThunk(thunk, loader);
+    case proto::Thunk::kOnednn: return MakeOneDnnThunk(thunk, loader.program);
     case proto::Thunk::kFft: return MakeFftThunk(thunk.fft());
     case proto::Thunk::kSort: return MakeSortThunk(thunk.sort());
     case proto::Thunk::kTopK: return MakeTopKThunk(thunk.top_k());
@@ -51,6 +55,7 @@ absl::StatusOr<ThunkSequence> ThunkSequence::Make(
     }
     absl::StatusOr<std::unique_ptr<Thunk>> thunk = MakeThunk(message, loader);
     if (!thunk.ok()) return WithOrigin(thunk.status(), message.origin());
+    if (loader.program.traced()) *thunk = Traced(*std::move(thunk), message, loader.program.name());
     if (loader.profile != nullptr) *thunk = loader.profile->Timed(*std::move(thunk), message);
     const int buffer_count = message.inputs_size() + message.outputs_size();
     loader.argument_count = std::max(loader.argument_count, buffer_count);

@@ -11,6 +11,7 @@ kiln_library(
     name = "array_files",
     srcs = [name + ".cc" for name in _ARRAY_FILES],
     hdrs = [name + ".h" for name in _ARRAY_FILES],
+    visibility = ["//xla/pjrt:__pkg__"],
     deps = [
         "//xla/base",
         "//xla/hlo",

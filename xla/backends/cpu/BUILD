@@ -13,6 +13,7 @@ kiln_library(
         "//xla/kernel",
         "//xla/passes",
         "//xla/runtime:artifact",
+        "//xla/runtime/onednn",
         "@toolchain//:llvm",
     ],
     # Nothing names the backend: it registers itself.

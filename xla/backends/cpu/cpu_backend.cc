@@ -13,6 +13,8 @@
 #include "xla/backends/backend.h"
 #include "xla/backends/cpu/array_layouts.h"
 #include "xla/backends/cpu/function_emitter.h"
+#include "xla/backends/cpu/onednn_selection.h"
+#include "xla/backends/cpu/overlap.h"
 #include "xla/backends/cpu/serial_steps.h"
 #include "xla/backends/cpu/stage_selection.h"
 #include "xla/backends/cpu/thunk_builder.h"
@@ -37,18 +39,21 @@ class Compilation {
     KILN_ASSIGN_OR_RETURN(target_, HostTarget(options));
     KILN_ASSIGN_OR_RETURN(dumper_, Dumper::Create(options, module.name));
     KILN_RETURN_IF_ERROR(Optimize(module, options, dumper_));
+    // A program compiled on one core may well run on more.
+    const int threads = std::max(ThreadCount(), 2);
+    KILN_RETURN_IF_ERROR(SelectOneDnn(module, options, target_, threads));
     KILN_RETURN_IF_ERROR(CanonicalizeReductions(module).status());
-    KILN_ASSIGN_OR_RETURN(program_, Lower(module));
+    KILN_ASSIGN_OR_RETURN(program_, Lower(module, options));
     // Before fusion, which must see the order that updating in place imposes.
     ElideCopies(program_);
     ChooseArrayLayouts(program_, target_);
     SelectStages(program_, target_);
-    // A program compiled on one core may well run on more.
-    const Machine machine{std::max(ThreadCount(), 2), target_.l1_bytes, target_.l2_bytes,
+    const Machine machine{threads, target_.l1_bytes, target_.l2_bytes,
                           [&](const Stage& stage) { return RateOf(stage, target_); }};
-    FuseTiles(program_, machine);
+    FuseTiles(program_, machine, options);
     GatherSerialSteps(program_);
-    KILN_ASSIGN_OR_RETURN(functions_, BuildThunks(program_, description_));
+    if (options.cpu_enable_concurrency_optimized_scheduler) OverlapSteps(program_);
+    KILN_ASSIGN_OR_RETURN(functions_, BuildThunks(program_, options, description_));
     DescribeInterface(module);
     return absl::OkStatus();
   }
@@ -67,6 +72,9 @@ class Compilation {
 
   absl::StatusOr<Artifact> Finish(const Options& options) {
     if (dumper_.enabled()) KILN_RETURN_IF_ERROR(Dump());
+    if (options.dump_hlo_as_proto) {
+      KILN_RETURN_IF_ERROR(dumper_.Write("thunks.pb", [&] { return description_.SerializeAsString(); }));
+    }
     const std::vector<std::vector<const Function*>> parts =
         SplitFunctions(options.cpu_parallel_codegen_split_count);
     std::vector<absl::StatusOr<std::string>> objects(parts.size());

@@ -10,6 +10,7 @@
 #include "xla/buffers/packing.h"
 #include "xla/kernel/text.h"
 #include "xla/runtime/kernel_abi.h"
+#include "xla/runtime/proto_conversion.h"
 
 namespace kiln::cpu {
 namespace {
@@ -40,13 +41,31 @@ std::string OriginOf(const Step& step) {
   return absl::StrCat(location.operation, " at ", location.file, ":", location.line);
 }
 
+bool SumsProducts(const Stage& stage) {
+  return stage.combiner.Is(Opcode::kAdd) && stage.stores[0].value->Is(Opcode::kMultiply);
+}
+
+// A new thunk that runs beside `others`.
+proto::Thunk& AddLane(proto::Thunk& others) {
+  if (!others.has_concurrent()) {
+    proto::Thunk first = std::exchange(others, {});
+    *others.mutable_concurrent()->add_lanes()->add_thunks() = std::move(first);
+  }
+  return *others.mutable_concurrent()->add_lanes()->add_thunks();
+}
+
 class ThunkBuilder {
  public:
-  ThunkBuilder(const Program& program, proto::Program& description)
-      : program_(program), description_(description), arena_(PackTemporaries(program, kBufferAlignment)) {}
+  ThunkBuilder(const Program& program, const Options& options, proto::Program& description)
+      : program_(program),
+        options_(options),
+        description_(description),
+        arena_(PackTemporaries(program, kBufferAlignment, options.cpu_enable_experimental_deallocation)) {}
 
   absl::StatusOr<std::vector<Function>> Build() {
     description_.set_arena_size(arena_.size);
+    description_.set_keeps_subnormals(!options_.cpu_ftz);
+    description_.set_traced(options_.cpu_enable_xprof_traceme);
     KILN_RETURN_IF_ERROR(Append(program_.steps, *description_.mutable_thunks()));
     return std::move(functions_);
   }
@@ -74,7 +93,7 @@ class ThunkBuilder {
 
   absl::Status Append(const Block& block, Thunks& thunks) {
     for (const Step& step : block) {
-      proto::Thunk& thunk = *thunks.Add();
+      proto::Thunk& thunk = step.overlaps_previous ? AddLane(*thunks.rbegin()) : *thunks.Add();
       KILN_RETURN_IF_ERROR(Describe(step, thunk));
       thunk.set_origin(OriginOf(step));
       if (!step.blocks.empty() && step.kind != Step::Kind::kFunction) continue;
@@ -90,6 +109,7 @@ class ThunkBuilder {
       case Step::Kind::kFunction: DescribeKernel(step, thunk); break;
       case Step::Kind::kLibrary: {
         KILN_ASSIGN_OR_RETURN(thunk, LibraryThunk(*step.instruction));
+        if (thunk.has_fft()) thunk.mutable_fft()->set_single_threaded(!options_.cpu_multi_thread_eigen);
         SetBuffers(thunk, step.reads, step.writes);
         break;
       }
@@ -130,11 +150,14 @@ class ThunkBuilder {
     SetBuffers(thunk, absl::MakeSpan(buffers).first(inputs), absl::MakeSpan(buffers).subspan(inputs));
 
     const int64_t weight = std::ssize(text);
+    if (!options_.cpu_enable_mlir_fusion_outlining) absl::StrAppend(&text, functions_.size());  // Now unique.
     const auto [entry, added] = function_numbers_.emplace(std::move(text), functions_.size());
     if (added) functions_.push_back({absl::StrCat("kernel_", functions_.size()), &step, buffers, weight});
     proto::KernelThunk& kernel = *thunk.mutable_kernel();
     kernel.set_symbol(functions_[entry->second].symbol);
     kernel.set_tasks(Product(step.tile_counts));
+    kernel.set_single_threaded(!options_.cpu_multi_thread_eigen &&
+                               std::ranges::any_of(step.stages, SumsProducts));
     kernel.set_scratch_size(ScratchSize(program_, step));
     ForEachStep(step, [&](const Step& inner) {
       for (const Stage& stage : inner.stages)
@@ -143,26 +166,13 @@ class ThunkBuilder {
   }
 
   const Program& program_;
+  const Options& options_;
   proto::Program& description_;
   const Packing arena_;
   absl::flat_hash_map<ArrayId, int> buffers_;
   absl::flat_hash_map<std::string, size_t> function_numbers_;
   std::vector<Function> functions_;
 };
-
-std::string KindText(const proto::Thunk& thunk) {
-  switch (thunk.kind_case()) {
-    case proto::Thunk::kKernel: return absl::StrCat(thunk.kernel().symbol(), " x", thunk.kernel().tasks());
-    case proto::Thunk::kCopy: return "copy";
-    case proto::Thunk::kSwap: return "swap";
-    case proto::Thunk::kLoop: return "while";
-    case proto::Thunk::kConditional: return "conditional";
-    case proto::Thunk::kFft: return "fft";
-    case proto::Thunk::kSort: return "sort";
-    case proto::Thunk::kTopK: return "top-k";
-    default: return absl::StrCat("custom-call ", thunk.custom_call().target());
-  }
-}
 
 void AppendText(const Thunks& thunks, const std::string& indent, std::string& text) {
   const auto names = [](const auto& buffers) {
@@ -181,13 +191,15 @@ void AppendText(const Thunks& thunks, const std::string& indent, std::string& te
       append_nested("body", thunk.loop().body());
     }
     for (const auto& branch : thunk.conditional().branches()) append_nested("branch", branch.thunks());
+    for (const auto& lane : thunk.concurrent().lanes()) append_nested("lane", lane.thunks());
   }
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<Function>> BuildThunks(const Program& program, proto::Program& description) {
-  return ThunkBuilder(program, description).Build();
+absl::StatusOr<std::vector<Function>> BuildThunks(const Program& program, const Options& options,
+                                                  proto::Program& description) {
+  return ThunkBuilder(program, options, description).Build();
 }
 
 std::string ThunksToText(const proto::Program& description) {

@@ -57,6 +57,7 @@ Expr RoundAwayFromZero(Expr x) {
 Expr Rsqrt(Expr x) {
   if (!x.features().avx512) return 1 / Sqrt(x);
   Expr y = avx512::EstimateRsqrt(x);
+  if (IsApproximate(x)) return y;
   for (int good_bits = 14; good_bits < x.mantissa_bits(); good_bits *= 2) {
     const Expr error = MultiplyAdd(x * y, -y, 1);
     // An f64 gets a second-order term, without which two steps would barely be enough.

@@ -16,7 +16,10 @@ Numbers Ln2(Expr x) { return ByWidth(x, kLn2F32, kLn2F64); }
 Expr Reduce(Expr x, Expr n) { return MultiplyAdd(n, -Ln2(x)[1], MultiplyAdd(n, -Ln2(x)[0], x)); }
 
 // These three take |r| <= log(2) / 2.
-Expr SecondOrderFactor(Expr r) { return Polynomial(r, ByWidth(r, kExpF32, kExpF64)); }
+Expr SecondOrderFactor(Expr r) {
+  return Polynomial(r,
+                    ByWidth(r, Numbers(kExpF32).subspan(0, IsApproximate(r) ? 3 : Numbers::npos), kExpF64));
+}
 Expr SmallExpm1(Expr r) { return MultiplyAdd(r * r, SecondOrderFactor(r), r); }
 Expr SmallExp(Expr r) { return MultiplyAdd(MultiplyAdd(SecondOrderFactor(r), r, 1), r, 1); }
 

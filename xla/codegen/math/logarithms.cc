@@ -67,6 +67,7 @@ Expr WithSpecialLogarithms(Expr result, Expr x) {
 
 // x^y for an x that is not negative, and a y that is finite if x is one.
 Expr PowOfMagnitude(Expr x, Expr y) {
+  if (IsApproximate(x)) return Exp(Select(y == 0, 0, Log(x)) * y);
   const std::optional<double> base = x.real_constant(), exponent = y.real_constant();
   if (!x.is_double()) {
     const Expr wide_y = ToFloat(y, 64);

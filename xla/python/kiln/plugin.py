@@ -45,12 +45,12 @@ def _install(beside_stock: bool) -> Callable[[], Any]:
             f"Kiln needs JAX {OLDEST_JAX} or later, and this is {jax.__version__}. Run: pip install -U jax"
         )
     # Not at the top: loading the library takes time, and only those who select Kiln should pay for it.
-    from jaxlib import xla_client
+    from jaxlib import _profiler, xla_client
 
     from kiln import _callbacks, _custom_calls, _library, _patches
 
     _library.hide_flags_from_jaxlib()
-    xla_client.load_pjrt_plugin_dynamically(NAME, str(_library.PATH))
+    _profiler.register_plugin_profiler(xla_client.load_pjrt_plugin_dynamically(NAME, str(_library.PATH)))
     _custom_calls.install(beside_stock)
     _callbacks.install()
     _patches.install()
