@@ -33,7 +33,7 @@ class Outcome:
         return file.read_text()
 
     def kernels(self):
-        return re.findall(r"(kernel_\d+) x(\d+)", self.dumped("thunks.txt"))
+        return re.findall(r"(kernel_\w+) x(\d+)", self.dumped("thunks.txt"))
 
     def temporary_bytes(self):
         return self.compiled.memory_analysis().temp_size_in_bytes
@@ -160,13 +160,14 @@ def test_there_is_one_runtime(run):
 
 def test_parallel_codegen_split_count(run_python):
     program = """
-        from jax.experimental.serialize_executable import serialize
-        lowered = jax.jit(lambda x: (jnp.sin(x), jnp.exp(x[1:]), jnp.log(x[2:]))).lower(np.ones(999))
-        for options in (None, {"xla_cpu_parallel_codegen_split_count": 1}):
-            print(serialize(lowered.compile(options))[0].count(b"\\x7fELF"))
+        import os
+        for size, count in ((999, 1), (998, 2)):
+            lowered = jax.jit(lambda x: (jnp.sin(x), jnp.exp(x[1:]), jnp.log(x[2:]))).lower(np.ones(size))
+            lowered.compile({"xla_cpu_parallel_codegen_split_count": count})
+            print(len(os.listdir("/proc/self/task")))
     """
-    flags = "--xla_cpu_parallel_codegen_split_count=2"
-    assert run_python(program, KILN_NUM_THREADS=4, XLA_FLAGS=flags).stdout.split() == ["2", "1"]
+    alone, parallel = run_python(program, KILN_NUM_THREADS=4).stdout.split()
+    assert int(parallel) - int(alone) == 3
 
 
 def test_tiling_and_fusion(run):
@@ -209,7 +210,7 @@ def test_xprof_traceme(run, tmp_path, traced):
     (file,) = tmp_path.glob("profile/**/*.trace.json.gz")
     events = json.loads(gzip.decompress(file.read_bytes()))["traceEvents"]
     (whole,) = [event for event in events if event.get("name") == "both runs"]
-    for pattern in (r"kernel_\d+ x\d+: .*dot_general", "fft: "):
+    for pattern in (r"kernel_\w+ x\d+: .*dot_general", "fft: "):
         spans = [event for event in events if re.match(pattern, event.get("name", ""))]
         assert len(spans) == 2 * traced
         assert all(
@@ -359,7 +360,7 @@ def test_drawn_dumps_keep_names_as_text(run):
 def test_proto_dump_is_the_description_in_the_executable(run):
     outcome = run(jnp.sin, VECTOR, dump_hlo_as_proto=True)
     (file,) = outcome.folder.glob("*.thunks.pb")
-    assert b"kernel_0" in file.read_bytes()
+    assert b"kernel_" in file.read_bytes()
     assert file.read_bytes() in serialize_executable.serialize(outcome.compiled)[0]
 
 

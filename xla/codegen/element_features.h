@@ -12,6 +12,8 @@ struct ElementFeatures {
   bool flushes_denormals = false;  // Arithmetic reads and writes subnormal f32 and f64 as zero.
   bool fast_min_max = false;
   bool approximate_functions = false;  // Those of f32 may be wrong in their last nine or ten bits.
+
+  bool operator==(const ElementFeatures&) const = default;
 };
 
 }  // namespace kiln

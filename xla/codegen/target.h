@@ -24,6 +24,8 @@ struct Target {
   int64_t l2_bytes = 0;
   bool has_amx = false;   // Generated code never uses it.
   bool optimizes = true;  // Whether LLVM does.
+
+  bool operator==(const Target&) const = default;
 };
 
 // This machine, within the limits that the options set. Cheap after the first call.

@@ -33,6 +33,23 @@ bool Combiner::Is(Opcode opcode) const {
   return a != b && a->kind == Node::Kind::kArgument && b->kind == Node::Kind::kArgument;
 }
 
+Nodes Combiner::Apply(NodeGraph& graph, NodeSpan totals, NodeSpan terms) const {
+  const Node* term = terms[0];
+  if (Is(Opcode::kAdd) && term->Is(Opcode::kMultiply) && IsFloat(term->type) && !IsNarrowFloat(term->type)) {
+    return {graph.Elementwise(Opcode::kMultiplyAdd, term->type,
+                              {term->operands[0], term->operands[1], totals[0]})};
+  }
+  Substitution arguments(&graph);
+  const int count = static_cast<int>(terms.size());
+  for (int i = 0; i < count; ++i) {
+    arguments.Set(graph.Argument(i, terms[i]->type), totals[i]);
+    arguments.Set(graph.Argument(count + i, terms[i]->type), terms[i]);
+  }
+  Nodes combined;
+  for (const Node* result : results) combined.push_back(arguments(result));
+  return combined;
+}
+
 Index Stage::AddLoop(NodeGraph& graph, int64_t extent, Loop::Kind loop_kind) {
   if (extent == 1) return 0;
   loops.push_back({extent, loop_kind});

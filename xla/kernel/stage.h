@@ -39,6 +39,8 @@ struct Combiner {
   int position_element = -1;
 
   bool Is(Opcode opcode) const;  // Just this operation on the two arguments.
+  // Takes `terms` into `totals`. A product joins a sum with one rounding.
+  Nodes Apply(NodeGraph& graph, NodeSpan totals, NodeSpan terms) const;
 };
 
 struct Stage {

@@ -1,11 +1,12 @@
 // The way from HLO to an artifact for a CPU.
 #include <algorithm>
+#include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
@@ -13,6 +14,7 @@
 #include "xla/backends/backend.h"
 #include "xla/backends/cpu/array_layouts.h"
 #include "xla/backends/cpu/function_emitter.h"
+#include "xla/backends/cpu/object_cache.h"
 #include "xla/backends/cpu/onednn_selection.h"
 #include "xla/backends/cpu/overlap.h"
 #include "xla/backends/cpu/serial_steps.h"
@@ -25,7 +27,6 @@
 #include "xla/fusion/canonicalize_reductions.h"
 #include "xla/fusion/lowering.h"
 #include "xla/fusion/tile_fusion.h"
-#include "xla/kernel/text.h"
 #include "xla/passes/pipeline.h"
 #include "xla/runtime/proto_conversion.h"
 
@@ -75,18 +76,16 @@ class Compilation {
     if (options.dump_hlo_as_proto) {
       KILN_RETURN_IF_ERROR(dumper_.Write("thunks.pb", [&] { return description_.SerializeAsString(); }));
     }
-    const std::vector<std::vector<const Function*>> parts =
-        SplitFunctions(options.cpu_parallel_codegen_split_count);
-    std::vector<absl::StatusOr<std::string>> objects(parts.size());
-    absl::Mutex graph_mutex;
-    ParallelFor(std::ssize(parts), [&](int64_t part) {
-      llvm::LLVMContext context;
-      llvm::Module module("kiln", context);
-      for (const Function* function : parts[part]) {
-        const absl::MutexLock lock(graph_mutex);
-        EmitFunction(program_, target_, *function, module);
-      }
-      objects[part] = EmitMachineCode(module, target_, CodeForm::kObject);
+    // The longest first, so that the threads finish together.
+    std::ranges::stable_sort(functions_, std::greater(),
+                             [](const Function& each) { return each.text.size(); });
+    std::vector<absl::StatusOr<std::string>> objects(functions_.size());
+    const int64_t parts = std::clamp<int64_t>(options.cpu_parallel_codegen_split_count, 1, ThreadCount());
+    std::atomic<size_t> next = 0;
+    ParallelFor(std::min(parts, std::ssize(functions_)), [&](int64_t) {
+      std::optional<llvm::LLVMContext> context;
+      for (size_t i = next++; i < functions_.size(); i = next++)
+        objects[i] = ObjectOf(functions_[i], context);
     });
     Artifact artifact{.program = std::move(description_), .constants = std::move(program_.constants)};
     for (absl::StatusOr<std::string>& object : objects) {
@@ -96,6 +95,18 @@ class Compilation {
   }
 
  private:
+  absl::StatusOr<std::string> ObjectOf(const Function& function, std::optional<llvm::LLVMContext>& context) {
+    if (std::optional<std::string> object = FindObject(target_, function.text)) return *std::move(object);
+    llvm::Module module("kiln", context ? *context : context.emplace());
+    {
+      const absl::MutexLock lock(graph_mutex_);
+      EmitFunction(program_, target_, function, module);
+    }
+    KILN_ASSIGN_OR_RETURN(std::string object, EmitMachineCode(module, target_, CodeForm::kObject));
+    KeepObject(target_, function.text, object);
+    return object;
+  }
+
   void DescribeInterface(const Module& module) {
     description_.set_name(module.name);
     for (const Instruction* parameter : module.entry->parameters)
@@ -112,11 +123,8 @@ class Compilation {
 
   std::string KernelsText() const {
     std::string text;
-    for (const Function& function : functions_) {
-      std::vector<ArrayId> arrays;
-      absl::StrAppend(&text, "// ", function.symbol, "\n",
-                      ToCanonicalText(program_, {function.step, 1}, arrays), "\n");
-    }
+    for (const Function& function : functions_)
+      absl::StrAppend(&text, "// ", function.symbol, "\n", function.text, "\n");
     return text;
   }
 
@@ -130,33 +138,12 @@ class Compilation {
     return absl::OkStatus();
   }
 
-  // Parts of about equal weight. Each has a fixed cost, so there are only as many as keep the threads busy.
-  std::vector<std::vector<const Function*>> SplitFunctions(int64_t limit) const {
-    constexpr int64_t kWeightPerPart = 4000;
-    std::vector<const Function*> functions;
-    int64_t total = 0;
-    for (const Function& function : functions_) {
-      functions.push_back(&function);
-      total += function.weight;
-    }
-    const int64_t threads = ThreadCount(), wanted = std::clamp(total / kWeightPerPart, threads, 4 * threads);
-    std::vector<std::vector<const Function*>> parts(
-        std::min({wanted, std::max<int64_t>(limit, 1), std::ssize(functions)}));
-    std::vector<int64_t> weights(parts.size());
-    std::ranges::stable_sort(functions, std::greater(), &Function::weight);
-    for (const Function* function : functions) {
-      const auto lightest = std::ranges::min_element(weights);
-      *lightest += function->weight;
-      parts[lightest - weights.begin()].push_back(function);
-    }
-    return parts;
-  }
-
   Target target_;
   Dumper dumper_;
   Program program_;
   proto::Program description_;
   std::vector<Function> functions_;
+  absl::Mutex graph_mutex_;
 };
 
 class CpuBackend final : public Backend {

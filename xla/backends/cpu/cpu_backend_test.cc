@@ -50,14 +50,14 @@ int Count(std::string_view text, std::string_view word) {
 }
 
 TEST(CpuBackendTest, ValuesThatShareWorkShareALoop) {
-  EXPECT_EQ(List(Listing::kKernels, R"(
+  EXPECT_THAT(List(Listing::kKernels, R"(
     ENTRY main {
       x = f32[100] parameter(0)
       e = f32[100] exponential(x)
       n = f32[100] negate(e)
       ROOT both = (f32[100], f32[100]) tuple(e, n)
     })"),
-            R"(// kernel_0
+              testing::EndsWith(R"(
 a0: f32[100]
 a1: f32[100]
 a2: f32[100]
@@ -71,7 +71,7 @@ kernel {
   }
 }
 
-)");
+)"));
 }
 
 TEST(CpuBackendTest, AttentionNeverStoresItsScores) {

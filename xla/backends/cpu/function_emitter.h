@@ -15,10 +15,10 @@ class Module;
 namespace kiln::cpu {
 
 struct Function {
-  std::string symbol;
+  std::string symbol;  // Made from the text, so that it is the same in every program.
+  std::string text;    // The step's canonical text, which determines the code.
   const Step* step;
   std::vector<ArrayId> buffers;  // The step's arrays that are not private, as its thunk passes them.
-  int64_t weight;                // Roughly proportional to the time it takes to compile.
 };
 
 int64_t ScratchSize(const Program& program, const Step& step);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "xla/backends/cpu/schedule.h"
+#include "xla/backends/cpu/streaming.h"
 #include "xla/codegen/vectors.h"
 
 namespace kiln::cpu {
@@ -22,13 +23,13 @@ using Copies = std::vector<Copy>;
 // Scheduling is substitution: a loop's variable becomes a base, plus an offset per copy, plus a lane.
 class StageEmitter {
  public:
-  StageEmitter(const TileContext& context, Stage stage)
+  StageEmitter(const TileContext& context, Stage stage, Schedule schedule)
       : context_(context),
         flow_(*context.flow),
         builder_(flow_.builder()),
         graph_(context.program->graph),
         stage_(std::move(stage)),
-        schedule_(ChooseSchedule(stage_, Product(context.tile_counts), graph_, *context.target)),
+        schedule_(std::move(schedule)),
         nodes_(context.NewNodeEmitter(schedule_.lanes)),
         count_(stage_.stores.size()) {
     const std::vector<Access> accesses = AccessesOf(stage_);
@@ -276,6 +277,12 @@ llvm::Value* TileContext::ByTile(const Loop& loop, int64_t whole, int64_t last) 
   return builder.CreateSelect(IsLastTile(loop.ragged_axis), builder.getInt64(last), builder.getInt64(whole));
 }
 
-void EmitLoops(const TileContext& context, Stage stage) { StageEmitter(context, std::move(stage)).Emit(); }
+void EmitLoops(const TileContext& context, Stage stage) {
+  Schedule schedule =
+      ChooseSchedule(stage, Product(context.tile_counts), context.program->graph, *context.target);
+  std::vector<Stage> maps = StreamRows(stage, schedule, *context.program, *context.target);
+  for (Stage& map : maps) EmitLoops(context, std::move(map));
+  if (maps.empty()) StageEmitter(context, std::move(stage), std::move(schedule)).Emit();
+}
 
 }  // namespace kiln::cpu

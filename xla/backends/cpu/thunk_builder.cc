@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
+#include "llvm/Support/xxhash.h"
 #include "xla/backends/cpu/library_calls.h"
 #include "xla/base/status.h"
 #include "xla/buffers/packing.h"
@@ -149,10 +150,14 @@ class ThunkBuilder {
     const size_t inputs = outputs.begin() - buffers.begin();
     SetBuffers(thunk, absl::MakeSpan(buffers).first(inputs), absl::MakeSpan(buffers).subspan(inputs));
 
-    const int64_t weight = std::ssize(text);
-    if (!options_.cpu_enable_mlir_fusion_outlining) absl::StrAppend(&text, functions_.size());  // Now unique.
-    const auto [entry, added] = function_numbers_.emplace(std::move(text), functions_.size());
-    if (added) functions_.push_back({absl::StrCat("kernel_", functions_.size()), &step, buffers, weight});
+    if (!options_.cpu_enable_mlir_fusion_outlining)
+      absl::StrAppend(&text, "// use ", functions_.size(), "\n");
+    const auto [entry, added] = function_numbers_.emplace(text, functions_.size());
+    if (added) {
+      const std::string symbol =
+          absl::StrCat("kernel_", absl::Hex(llvm::xxh3_64bits(text), absl::kZeroPad16));
+      functions_.push_back({symbol, std::move(text), &step, buffers});
+    }
     proto::KernelThunk& kernel = *thunk.mutable_kernel();
     kernel.set_symbol(functions_[entry->second].symbol);
     kernel.set_tasks(Product(step.tile_counts));

@@ -1,0 +1,147 @@
+"""Programs large enough to be tiled, streamed and updated in place, against NumPy in float64."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from numpy.testing import assert_allclose, assert_array_equal
+
+
+def integers(*shape, seed=0):
+    """Floats whose sums and products are exact in any order."""
+    return np.random.default_rng(seed).integers(-4, 5, shape).astype(np.float32)
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+@pytest.mark.parametrize("rows", [1024, 1023, 1021, 2])
+@pytest.mark.parametrize("columns", [1024, 1001, 400_003])
+def test_reductions_down_the_columns(rows, columns):
+    rows = min(rows, 6) if columns > 100_000 else rows
+    matrix, vector = integers(rows, columns), integers(rows, seed=1)
+    product, largest, where = jax.jit(lambda m, v: (v @ m, m.max(0), m.argmax(0)))(matrix, vector)
+    assert_array_equal(product, vector @ matrix)
+    assert_array_equal(largest, matrix.max(0))
+    assert_array_equal(where, matrix.argmax(0))
+
+
+@pytest.mark.parametrize("size", [7, 100, 5000, 300_001])
+def test_argmax_finds_the_first_nan(size):
+    x = normal(size)
+    x[[size // 3, size // 3 + 1, size // 2, size - 1]] = np.nan
+    assert jax.jit(jnp.argmax)(x) == size // 3
+
+
+def test_a_long_sum_does_not_drift():
+    x = np.full(30_000_000, 0.1, np.float32)
+    assert_allclose(jax.jit(jnp.sum)(x), x.sum(dtype=np.float64), rtol=2e-5)
+    assert_allclose(jax.jit(lambda x: x.reshape(-1, 16).sum(0))(x), x[::16].sum(dtype=np.float64), rtol=2e-5)
+
+
+@pytest.mark.parametrize("length", [97, 700])
+def test_attention(length):
+    q, k, v = (normal(3, length, 40, seed=seed) for seed in range(3))
+    visible = np.tri(length, dtype=bool)
+
+    def attend(q, k, v, xp):
+        scores = xp.where(visible, q @ k.swapaxes(1, 2) / 6, -np.inf)
+        weights = xp.exp(scores - scores.max(-1, keepdims=True))
+        return weights / weights.sum(-1, keepdims=True) @ v
+
+    expected = attend(*(x.astype(np.float64) for x in (q, k, v)), np)
+    assert_allclose(jax.jit(lambda *qkv: attend(*qkv, jnp))(q, k, v), expected, atol=1e-5)
+
+
+def test_unrounded_bfloat16_is_closer_and_consistent():
+    dtype = jnp.bfloat16
+    a, b = normal(300, 70).astype(dtype), normal(300, 70, seed=1).astype(dtype)
+
+    def chain(a, b):
+        y = (a * b + a) * b - a
+        return y, (y == y.max(1, keepdims=True)).any(1)
+
+    y, finds_its_maximum = jax.jit(chain)(a, b)
+    exact = chain(a.astype(np.float64), b.astype(np.float64))[0]
+    assert_allclose(np.asarray(y, np.float64), exact, rtol=float(jnp.finfo(dtype).eps), atol=1e-5)
+    assert finds_its_maximum.all()
+
+
+@pytest.mark.parametrize("shape", [(9, 11), (150, 203)])
+def test_stencils_in_a_loop(shape):
+    def step(previous, u, xp):
+        ring = xp.roll(u, 1, 0) - xp.roll(u, -3, 1) + xp.pad(u, 1)[2:, :-2] - previous
+        inner = u[2:, 1:-1] - u[1:-1, :-2]
+        if xp is jnp:
+            return u.at[1:-1, 1:-1].set(inner), ring % 7
+        u = u.copy()
+        u[1:-1, 1:-1] = inner
+        return u, ring % 7
+
+    state = integers(*shape), integers(*shape, seed=1)
+    actual = jax.jit(lambda state: lax.fori_loop(0, 11, lambda _, s: step(*s, jnp), state))(state)
+    for _ in range(11):
+        state = step(*state, np)
+    assert_array_equal(actual, state)
+
+
+def test_points_in_three_dimensions():
+    def forces(x):
+        delta = (x[:, None] - x) % 3
+        return (delta * (delta**2).sum(-1, keepdims=True)).sum(1), delta.max(0)
+
+    x = integers(150, 3)
+    assert_array_equal(jax.jit(forces)(x), forces(x))
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_scan_that_stops_short_keeps_the_rest_of_its_output(reverse):
+    def fill(trips):
+        def write(i, rows):
+            return rows.at[19 - i if reverse else i].set(i * jnp.ones(300))
+
+        return lax.fori_loop(0, trips, write, jnp.full((20, 300), -1.0))[:, 7]
+
+    for trips in (19, 20):
+        expected = np.where(np.arange(20) < trips, np.arange(20), -1)
+        assert_array_equal(jax.jit(fill, static_argnums=0)(trips), expected[::-1] if reverse else expected)
+
+
+def test_gradient_of_a_recurrence():
+    def loss(weights, inputs):
+        return lax.scan(lambda h, x: (jnp.clip(h @ weights + x, -9, 9), h.sum()), inputs[0], inputs)[1].sum()
+
+    def unrolled(weights, inputs):
+        h, total = inputs[0], 0
+        for x in inputs:
+            h, total = jnp.clip(h @ weights + x, -9, 9), total + h.sum()
+        return total
+
+    for batch in ((), (3,)):
+        weights, inputs = normal(64, 64) / 8, normal(6, *batch, 64, seed=1)
+        expected = jax.jit(jax.grad(unrolled))(weights, inputs)
+        assert_allclose(jax.jit(jax.grad(loss))(weights, inputs), expected, atol=1e-4)
+
+
+def test_histograms():
+    where = np.random.default_rng(0).integers(0, 110, 200_000)
+    weights = integers(200_000)
+    sums, peaks = jax.jit(lambda i, w: (jnp.ones(100).at[i].add(w), jnp.ones(100).at[i].max(w)))(
+        where, weights
+    )
+    assert_array_equal(sums, 1 + np.bincount(where, weights)[:100])
+    assert_array_equal(peaks, np.full(100, 4))
+
+
+def test_half_precision_scatter_accumulates_in_single():
+    counts = jax.jit(lambda i: jnp.zeros(2, jnp.bfloat16).at[i].add(1))(np.zeros(1024, np.int32))
+    assert_array_equal(counts, [1024, 0])
+
+
+def test_large_bitcasts_between_widths():
+    x = normal(3000, 5)
+    halves = jax.jit(lambda x: lax.bitcast_convert_type(-x, jnp.uint16).at[0, 0, 0].add(0))(x)
+    assert_array_equal(halves, (-x).view(np.uint16).reshape(3000, 5, 2))
+    assert_array_equal(jax.jit(lambda h: -lax.bitcast_convert_type(h, jnp.float32))(halves), x)
