@@ -194,3 +194,12 @@ def test_a_recursive_function_is_an_error():
         }"""
     with pytest.raises(jax.errors.JaxRuntimeError, match="recursive"):
         run(text, 1)
+
+
+def test_a_scheduling_hint_changes_no_value():
+    def hinted(x):
+        doubled, squared = 2 * x, x * x
+        jax.ffi.ffi_call("control_dep", (), has_side_effect=True)(squared, doubled)
+        return doubled + squared
+
+    assert jax.jit(hinted)(3.0) == 15

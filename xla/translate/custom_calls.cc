@@ -134,7 +134,8 @@ absl::StatusOr<Values> ShapeAssertion(const VhloOperation& source) {
 absl::StatusOr<Values> TranslateCustomCall(Translation& translation) {
   const std::string_view target = translation.source.String("call_target_name");
   if (absl::c_linear_search(kAnnotations, target)) return TranslateAsIdentity(translation);
-  if (target == "xla.sdy.ShardingGroup") return Values{};
+  // Hints to XLA's partitioner and scheduler, which have no results.
+  if (target == "xla.sdy.ShardingGroup" || target == "control_dep") return Values{};
   if (target == "AllocateBuffer" || target == "CreateBuffer") return TranslateAsZeros(translation);
   if (target == "ApproxTopK") return ApproximateTopK(translation);
   if (target == "shape_assertion") return ShapeAssertion(translation.source);
