@@ -36,3 +36,16 @@ def test_windows_skip_padding_and_holes(size, dilation):
 
     for results in (sums(x), jax.jit(sums)(x), jax.jit(lambda: sums(x))()):
         assert_array_equal(results, (expected + 5, expected, expected + 1))
+
+
+def test_a_window_is_combined_in_order():
+    x = np.arange(35, dtype=np.int32).reshape(5, 7) % 10
+
+    def digits(x):
+        window = (2, 2), (2, 1), [(1, 0), (-1, 0)], (1, 1), (1, 3)
+        return lax.reduce_window(x, np.int32(7), lambda total, digit: 10 * total + digit, *window)
+
+    rows = [x[:1], x[1:3], x[3:5]]
+    expected = [[int("7" + "".join(map(str, row[:, [j, j + 3]].flat))) for j in (1, 2, 3)] for row in rows]
+    for function in (digits, jax.jit(digits)):
+        assert_array_equal(function(x), expected)
