@@ -88,7 +88,7 @@ constexpr Flag kFlags[] = {
      "Terms of each sum in a tile of a product.", kKilnOnly},
 
     {"xla_allow_excess_precision", &Options::allow_excess_precision,
-     "If false, every f16 and bf16 operation rounds its result."},
+     "If false, every bf16 operation rounds its result."},
     {"xla_cpu_ftz", &Options::cpu_ftz, "Flush subnormal f32 and f64 numbers to zero."},
     {"xla_cpu_enable_fast_min_max", &Options::cpu_enable_fast_min_max,
      "If true, minimum and maximum may drop NaN."},
