@@ -127,12 +127,12 @@ def test_gradient_of_a_recurrence():
 
 def test_histograms():
     where = np.random.default_rng(0).integers(0, 110, 200_000)
-    weights = integers(200_000)
+    weights = integers(200_000, seed=1) * np.float32(where % 7)
     sums, peaks = jax.jit(lambda i, w: (jnp.ones(100).at[i].add(w), jnp.ones(100).at[i].max(w)))(
         where, weights
     )
     assert_array_equal(sums, 1 + np.bincount(where, weights)[:100])
-    assert_array_equal(peaks, np.full(100, 4))
+    assert_array_equal(peaks, [max(1, weights[where == i].max()) for i in range(100)])
 
 
 def test_half_precision_scatter_accumulates_in_single():

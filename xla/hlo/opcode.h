@@ -19,7 +19,7 @@ enum class Opcode : uint8_t {
   kCeil, kFloor, kRoundNearestAwayFromZero, kRoundNearestEven,
   kSqrt, kRsqrt, kCbrt, kExp, kExpm1, kLog, kLog1p, kLogistic, kSin, kCos, kTan, kTanh, kErf,
   kReal, kImag, kConvert, kReducePrecision,
-  kBitcastConvert,  // Between types of one width, once the passes have run.
+  kBitcastConvert,  // Between types of different widths it adds or drops a last dimension.
   kAdd, kSubtract, kMultiply, kDivide, kRemainder, kMaximum, kMinimum, kPower, kAtan2, kComplex,
   kAnd, kOr, kXor, kShiftLeft, kShiftRightArithmetic, kShiftRightLogical, kCompare,
   kSelect, kClamp,
