@@ -151,8 +151,9 @@ TEST(CpuBackendTest, SmallLoopIsOneFunction) {
 
 TEST(CpuBackendTest, ReadingACarryBeforeUpdatingItCopiesNothing) {
   const std::string kernels = List(Listing::kKernels, LoopOver("f32[100000]", R"(
-      window = f32[8] dynamic-slice(a, j), dynamic_slice_sizes={8}
-      next_a = f32[100000] dynamic-update-slice(a, window, i)
+      window = f32[8] dynamic-slice(a, i), dynamic_slice_sizes={8}
+      mirrored = f32[8] reverse(window), dimensions={0}
+      next_a = f32[100000] dynamic-update-slice(a, mirrored, i)
       old = f32[1] dynamic-slice(a, i), dynamic_slice_sizes={1}
       next_b = f32[100000] dynamic-update-slice(b, old, i))"));
   const std::string_view loop = std::string_view(kernels).substr(kernels.find("loop {"));
