@@ -213,8 +213,9 @@ void RunAll(std::string_view filter, const Routines& routines) {
           [&] { return TimeTranspose(routines, element_size, side); });
     }
   }
-  for (const int count : {1, 100})
+  for (const int count : {1, 100}) {
     run(absl::StrFormat("dispatch %d thunks", count), [&] { return TimeThunks(count); });
+  }
   run("dispatch to every thread", TimeParallelFor);
 }
 

@@ -13,6 +13,16 @@ Workload = tuple[Callable[..., Any], tuple[Any, ...]]
 _rng = np.random.default_rng(0)
 
 
+def _settings(**settings: Any) -> Callable[[Callable[[], Workload]], Callable[[], Workload]]:
+    """Sets the attributes that compare.py reads."""
+
+    def apply(workload: Callable[[], Workload]) -> Callable[[], Workload]:
+        vars(workload).update(settings)
+        return workload
+
+    return apply
+
+
 def _normal(*shape: int, dtype: Any = np.float32) -> np.ndarray:
     return _rng.standard_normal(shape).astype(dtype)
 
@@ -25,6 +35,7 @@ def _integers(*shape: int, dtype: Any) -> np.ndarray:
     return _rng.integers(-100, 100, shape, dtype)
 
 
+@_settings(tol=2e-2)
 def nchw_conv_grad() -> Workload:
     def loss(w: Any, x: Any) -> Any:
         for k in w:
@@ -35,9 +46,6 @@ def nchw_conv_grad() -> Workload:
         [_normal(24, 5, 3, 3) * 0.1, _normal(40, 24, 3, 3) * 0.1, _normal(40, 40, 5, 5) * 0.05],
         _normal(9, 5, 27, 27),
     )
-
-
-nchw_conv_grad.tol = 2e-2
 
 
 def nchw_small_stride2() -> Workload:
@@ -97,22 +105,18 @@ def int32_gemm() -> Workload:
     return jnp.matmul, (_integers(300, 300, dtype=np.int32), _integers(300, 300, dtype=np.int32))
 
 
+@_settings(tol=1e-2)
 def f16_gemm() -> Workload:
     return jnp.matmul, (_normal(500, 600, dtype=np.float16), _normal(600, 700, dtype=np.float16))
 
 
-f16_gemm.tol = 1e-2
-
-
+@_settings(tol=2e-2)
 def bf16_matvec() -> Workload:
     return lambda w, v, x: (x @ w, v @ x), (
         _normal(2048, 3000, dtype=jnp.bfloat16),
         _normal(3000, 2048, dtype=jnp.bfloat16),
         _normal(2048, dtype=jnp.bfloat16),
     )
-
-
-bf16_matvec.tol = 2e-2
 
 
 def batched_4x4() -> Workload:
@@ -203,6 +207,7 @@ def life() -> Workload:
     return program, (_rng.integers(0, 2, (500, 700), np.int8),)
 
 
+@_settings(x64=True)
 def heat3d_f64() -> Workload:
     def program(u: Any) -> Any:
         def step(_: Any, u: Any) -> Any:
@@ -226,9 +231,7 @@ def heat3d_f64() -> Workload:
     return program, (_normal(70, 70, 70, dtype=np.float64),)
 
 
-heat3d_f64.x64 = True
-
-
+@_settings(tol=2e-2)
 def mandelbrot() -> Workload:
     def program(c: Any) -> Any:
         return lax.fori_loop(
@@ -239,9 +242,6 @@ def mandelbrot() -> Workload:
         )[1]
 
     return program, (_complex(400, 400) / 2,)
-
-
-mandelbrot.tol = 2e-2
 
 
 def quantum() -> Workload:
@@ -316,13 +316,11 @@ def gamma_special() -> Workload:
     )
 
 
+@_settings(x64=True)
 def f64_math() -> Workload:
     return lambda x: jnp.sin(x) * jnp.exp(x) + jnp.log1p(x * x) ** 1.3 + jnp.arctan2(x, x + 1), (
         _normal(500001, dtype=np.float64),
     )
-
-
-f64_math.x64 = True
 
 
 def permutation() -> Workload:
@@ -349,14 +347,12 @@ def jacobian() -> Workload:
     return program, (_normal(150), _normal(150, 150) * 0.1)
 
 
+@_settings(tol=5e-2)
 def attention_grad_bf16() -> Workload:
     return jax.grad(
         lambda q, k, v: jax.nn.dot_product_attention(q, k, v, is_causal=True).astype(jnp.float32).sum(),
         (0, 1, 2),
     ), tuple(_normal(2, 300, 6, 40, dtype=jnp.bfloat16) for _ in range(3))
-
-
-attention_grad_bf16.tol = 5e-2
 
 
 def tiny_add() -> Workload:

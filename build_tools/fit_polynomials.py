@@ -196,7 +196,7 @@ def two_over_pi_digits(count: int) -> list[float]:
 
 def sections() -> Iterator[str]:
     yield "// Written by build_tools/fit_polynomials.py. Coefficients are listed from the lowest degree."
-    yield "#pragma once\n\n// clang-format off\nnamespace kiln::coefficients {"
+    yield "#pragma once\n\n// clang-format off\nnamespace kiln::math {"
     yield from polynomials()
     yield "\n// log(m) = -log(c) + r - r^2 / 2 + r^3 P(r), where r = m c - 1. The top four bits of"
     yield "// m's fraction, rounded, pick c and the two parts of -log(c)."
@@ -214,7 +214,7 @@ def sections() -> Iterator[str]:
     yield declare("kHalfPiInFour", split(PI / 2, 33, 33, 33, 53))
     yield "\n// Signed digits in base 2^26. The second is the units."
     yield declare("kTwoOverPi", two_over_pi_digits(47))
-    yield "\n}  // namespace kiln::coefficients\n"
+    yield "\n}  // namespace kiln::math\n"
 
 
 def main() -> None:

@@ -194,8 +194,9 @@ int ThreadCount() {
   static const int count = [] {
     const char* const setting = std::getenv("KILN_NUM_THREADS");
     int wanted = 0;
-    if (setting == nullptr || !absl::SimpleAtoi(setting, &wanted) || wanted < 1)
+    if (setting == nullptr || !absl::SimpleAtoi(setting, &wanted) || wanted < 1) {
       wanted = AvailableProcessors();
+    }
     return std::min(wanted, kMaxThreads);
   }();
   return count;

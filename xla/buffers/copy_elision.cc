@@ -38,8 +38,9 @@ class BlockElision {
     for (int step = 0; step < std::ssize(block_); ++step) {
       if (block_[step].kind == Step::Kind::kCopy) TakeOverSource(step);
     }
-    for (size_t i = 0; i < finish_.reads.size(); ++i)
+    for (size_t i = 0; i < finish_.reads.size(); ++i) {
       ComputeInPlace(Find(finish_.reads[i]), finish_.writes[i]);
+    }
 
     order_.Apply(block_);
     for (Step& step : block_) RenameArrays(step, program_.graph, [&](ArrayId array) { return Find(array); });
@@ -74,8 +75,9 @@ class BlockElision {
   void TakeOverSource(int copy) {
     const ArrayId from = block_[copy].reads[0], to = block_[copy].writes[0], root = Find(from);
     Storage &source = storages_[from], &target = storages_[to], &shared = storages_[root];
-    if (!shared.is_owned() || source.final_reads > 0 || source.given_away || target.writers.size() < 2)
+    if (!shared.is_owned() || source.final_reads > 0 || source.given_away || target.writers.size() < 2) {
       return;
+    }
     if (!order_.TryOrder(source.accessors, target.writers[1])) return;
     source.given_away = true;
     renames_[to] = root;

@@ -56,8 +56,9 @@ TEST_P(NarrowFloatTest, WidensEveryValueExactly) {
   const Literal all = EveryValue(GetParam());
   const Literal expected = Array(kF32, Doubles(all));
   for (const Target& target : TestTargets()) {
-    for (const int lanes : {1, 16})
+    for (const int lanes : {1, 16}) {
       EXPECT_EQ(FirstDifference(Convert(target, lanes, all, kF32), expected), std::nullopt);
+    }
   }
 }
 
@@ -108,7 +109,7 @@ TEST(ConvertTest, RoundsIntegersToNarrowFloatsOnce) {
     Literal x(Shape{type, {2}});
     x.SetInteger(0, power + power / 256 + 1);
     x.SetInteger(1, -(power + power / 256 + 1));
-    const double above = power + power / 128;
+    const double above = static_cast<double>(power) * (1 + 1.0 / 128);
     EXPECT_EQ(Convert(CappedTarget(""), 4, x, kBF16), Array(kBF16, {above, -above}));
   }
 }

@@ -292,8 +292,9 @@ llvm::Value* EmitElementwise(llvm::IRBuilderBase& builder, const ElementFeatures
     return RealOperation(opcode, attributes, operand_type, result_type, x).value();
   }
   absl::InlinedVector<Complex, 3> z;
-  for (const Expr& operand : absl::MakeSpan(x).subspan(opcode == kSelect ? 1 : 0))
+  for (const Expr& operand : absl::MakeSpan(x).subspan(opcode == kSelect ? 1 : 0)) {
     z.push_back(Unpack(operand));
+  }
   if (!IsComplex(result_type)) return ComplexToReal(opcode, attributes, operand_type, result_type, z).value();
   if (opcode == kSelect) return Pack(Select(x[0], z[0], z[1]));
   if (opcode == kConvert || opcode == kBitcastConvert) return Pack(ToFloat(z[0], BitWidth(result_type) / 2));

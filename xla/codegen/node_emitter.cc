@@ -25,8 +25,9 @@ int BitsFor(Range range) { return range.Within(INT32_MIN, INT32_MAX) ? 32 : 64; 
 // index == uniform + varying, where only the latter differs between lanes.
 std::pair<Index, Index> SplitByLanes(const Index& index) {
   Index uniform = index.constant(), varying;
-  for (const auto& [atom, coefficient] : index.terms())
+  for (const auto& [atom, coefficient] : index.terms()) {
     (atom->variables & kLanes ? varying : uniform) += Index(atom, coefficient);
+  }
   return {uniform, varying};
 }
 
@@ -122,8 +123,9 @@ llvm::Value* NodeEmitter::Compute(const Node& node) {
     default: {
       CHECK(node.kind == Kind::kElementwise);
       absl::InlinedVector<llvm::Value*, 3> operands;
-      for (const Node* operand : node.operands)
+      for (const Node* operand : node.operands) {
         operands.push_back(is_vector ? EmitVector(operand) : Emit(operand));
+      }
       return Apply(node, operands);
     }
   }
@@ -173,10 +175,11 @@ llvm::Value* NodeEmitter::EmitInteger(const Index& index, int bits) {
   for (const auto& [atom, coefficient] : varying.terms()) {
     llvm::Value* term =
         builder_.CreateZExtOrTrunc(Emit(atom), llvm::FixedVectorType::get(scalar->getType(), lanes_));
-    if (coefficient != 1)
+    if (coefficient != 1) {
       term = builder_.CreateMul(
           term,
           Splat(builder_, builder_.CreateTrunc(builder_.getInt64(coefficient), scalar->getType()), lanes_));
+    }
     sum = sum ? builder_.CreateAdd(sum, term) : term;
   }
   return sum;
@@ -235,8 +238,9 @@ void NodeEmitter::EmitStore(const Store& store, llvm::Value* value) {
   const bool masks = store.guard && (store.guard->variables & kLanes);
   const LaneAccess access = Locate(store.array, store.position, masks ? store.guard : nullptr);
   const auto emit = [&] { kiln::EmitStore(builder_, target_, access, Splat(builder_, value, access.lanes)); };
+  if (!store.guard || masks) return emit();
   LlvmValues none;
-  store.guard && !masks ? flow_.If(Emit(store.guard), none, emit) : emit();
+  flow_.If(Emit(store.guard), none, emit);
 }
 
 LlvmValues NodeEmitter::Combine(const Combiner& combiner, const LlvmValues& first, const LlvmValues& second) {
@@ -246,10 +250,12 @@ LlvmValues NodeEmitter::Combine(const Combiner& combiner, const LlvmValues& firs
     absl::InlinedVector<llvm::Value*, 3> operands;
     for (const Node* operand : node->operands) operands.push_back(values.at(operand));
     llvm::Value*& value = values[node];
-    if (node->kind == Kind::kArgument)
+    if (node->kind == Kind::kArgument) {
       value = node->number < count ? first[node->number] : second[node->number - count];
-    if (node->kind == Kind::kConstant)
+    }
+    if (node->kind == Kind::kConstant) {
       value = ElementConstant(builder_.getContext(), node->literal(), LanesOf(first[0]));
+    }
     if (node->kind == Kind::kElementwise) value = Apply(*node, operands);
   });
   LlvmValues results;

@@ -72,8 +72,9 @@ const std::vector<Target>& HostTargets() {
                   .l1_bytes = CacheBytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
                   .l2_bytes = CacheBytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10)};
     auto* result = new std::vector<Target>;
-    for (const InstructionSet& set : kInstructionSets)
+    for (const InstructionSet& set : kInstructionSets) {
       result->push_back(WithFeatures(common, available, set));
+    }
     return result;
   }();
   return *targets;

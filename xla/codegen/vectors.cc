@@ -71,8 +71,11 @@ class MemoryLanes {
       });
     }
     llvm::Value* const address = Offset(access_.address, first_);
-    exact ? static_cast<llvm::Value*>(builder_.CreateAlignedStore(span, address, alignment_))
-          : builder_.CreateMaskedStore(span, address, alignment_, SpanMask());
+    if (exact) {
+      builder_.CreateAlignedStore(span, address, alignment_);
+    } else {
+      builder_.CreateMaskedStore(span, address, alignment_, SpanMask());
+    }
   }
 
  private:

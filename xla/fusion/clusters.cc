@@ -238,8 +238,9 @@ class Planner {
       const Value operand = instruction.operands[i];
       Use inner = use;
       inner.needs_memory &= IsView(opcode) && i == 0;
-      if (!IsElementwise(opcode) && opcode != Opcode::kReshape)
+      if (!IsElementwise(opcode) && opcode != Opcode::kReshape) {
         inner.path = absl::HashOf(use.path, &instruction, i) | 1;
+      }
       const double ratio = SizeRatio(instruction.shape(), operand.shape());
       const bool tiny = instruction.shape().element_count() <= kTinyElements;
       switch (opcode) {
@@ -276,10 +277,11 @@ class Planner {
             continue;
           }
           // Indices are read one at a time, and so are updates that are not rows.
-          if (opcode == Opcode::kScatter)
+          if (opcode == Opcode::kScatter) {
             inner.repeated =
                 i == targets ||
                 Product(Pick(operand.dimensions(), instruction.get<Indexing>().window_dimensions)) == 1;
+          }
           break;
         }
         case Opcode::kWhile:

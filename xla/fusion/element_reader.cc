@@ -81,13 +81,15 @@ const Node* ElementReader::Compute(const Instruction& instruction, const Site* s
     case Opcode::kTranspose: Place(source, instruction.get<Axes>().values, coordinates); break;
     case Opcode::kReverse:
       source = coordinates;
-      for (const int64_t axis : instruction.get<Axes>().values)
+      for (const int64_t axis : instruction.get<Axes>().values) {
         source[axis] = shape.dimensions[axis] - 1 - source[axis];
+      }
       break;
     case Opcode::kSlice: {
       const auto& bounds = instruction.get<SliceBounds>();
-      for (int64_t i = 0; i < operand.rank(); ++i)
+      for (int64_t i = 0; i < operand.rank(); ++i) {
         source[i] = coordinates[i] * bounds.strides[i] + bounds.starts[i];
+      }
       break;
     }
     case Opcode::kDynamicSlice:
@@ -195,8 +197,9 @@ Nodes ElementReader::ReadConvolutionTerm(const Instruction& instruction, const I
 
 Nodes ElementReader::ReadTerm(const Instruction& reduction, const Indices& coordinates, const Indices& term,
                               const Node* guard) {
-  if (reduction.opcode == Opcode::kConvolution)
+  if (reduction.opcode == Opcode::kConvolution) {
     return ReadConvolutionTerm(reduction, coordinates, term, guard);
+  }
   Nodes elements;
   if (reduction.opcode == Opcode::kDot) {
     const auto& dot = reduction.get<DotDimensions>();
@@ -241,8 +244,9 @@ Nodes ElementReader::ReadTerm(const Instruction& reduction, const Indices& coord
 Nodes ElementReader::Identity(const Instruction& reduction) {
   if (reduction.regions.empty()) return {Zero(graph_, reduction.shape().type)};
   Nodes identity;
-  for (const Value initial : ValueSpan(reduction.operands).subspan(reduction.shapes.size()))
+  for (const Value initial : ValueSpan(reduction.operands).subspan(reduction.shapes.size())) {
     identity.push_back(Read(initial));
+  }
   return identity;
 }
 
@@ -285,8 +289,9 @@ std::pair<Index, const Node*> ElementReader::Clamp(const Node* start, int64_t la
 
 Indices ElementReader::LocateInSlice(const Shape& operand, DimensionSpan sizes, ValueSpan starts) {
   Indices corner;
-  for (int64_t i = 0; i < operand.rank(); ++i)
+  for (int64_t i = 0; i < operand.rank(); ++i) {
     corner.push_back(Clamp(Read(starts[i]), operand.dimensions[i] - sizes[i]).first);
+  }
   return corner;
 }
 
@@ -296,8 +301,9 @@ WindowElement ElementReader::LocateInWindow(const Shape& operand, Value indices,
   const int64_t index_rank = indices.shape().rank(), vector_dimension = indexing.index_vector_dimension;
   const Dimensions batch = Complement(std::ssize(window_array), indexing.window_dimensions);
   Indices lookup(index_rank);
-  for (int64_t i = 0; i < std::ssize(batch); ++i)
+  for (int64_t i = 0; i < std::ssize(batch); ++i) {
     lookup[i < vector_dimension ? i : i + 1] = coordinates[batch[i]];
+  }
 
   WindowElement element{Indices(operand.rank()), nullptr};
   Dimensions sizes(operand.rank(), 1);

@@ -70,8 +70,9 @@ Values ReadWindows(Builder& builder, ValueSpan arrays, const Window& window, con
     bounds.strides[i] = dimension.stride;
   }
   Values elements;
-  for (const Value array : arrays)
+  for (const Value array : arrays) {
     elements.push_back(builder.Slice(builder.DynamicSlice(array, starts, bounds.limits), bounds));
+  }
   return elements;
 }
 
@@ -86,8 +87,9 @@ Values FoldWindows(Builder& builder, const Instruction& reduction, const Computa
     padding.interior.push_back(dimension.base_dilation - 1);
   }
   const size_t count = state.size();
-  for (const Value array : arrays)
+  for (const Value array : arrays) {
     state.push_back(builder.Pad(array, builder.Splat({array.type(), {}}, 0), padding));
+  }
   const auto step = [&](Builder& body, Value trip, Values next) {
     const Values elements =
         ReadWindows(body, ValueSpan(next).subspan(count), window, reduction.shape().dimensions, trip);
@@ -113,8 +115,9 @@ std::optional<Values> CombineInitialValuesOnce(Builder& builder, const Instructi
   Values totals, operands(reduction.operands.begin(), reduction.operands.begin() + count);
   for (const Value value : initial) totals.push_back(builder.Broadcast(value, reduction.shape().dimensions));
   operands.push_back(builder.Splat(operands[0].shape().WithType(ElementType::kPred), 1));
-  if (reduction.opcode == Opcode::kReduceWindow)
+  if (reduction.opcode == Opcode::kReduceWindow) {
     return FoldWindows(builder, reduction, *skipping, totals, operands);
+  }
 
   operands.insert(operands.end(), initial.begin(), initial.end());
   operands.push_back(builder.Splat({ElementType::kPred, {}}, 0));

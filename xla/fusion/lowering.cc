@@ -43,8 +43,9 @@ std::vector<Donation> PairDonations(const Module& module) {
     taken[result] = true;
   };
   for (const Donation& donation : module.donations) waiting[donation.parameter] = true;
-  for (int64_t result = 0; result < std::ssize(taken); ++result)
+  for (int64_t result = 0; result < std::ssize(taken); ++result) {
     pair(UpdatedParameter(entry.results[result]), result);
+  }
   for (const Donation& donation : module.donations) {
     if (donation.result >= 0) pair(donation.parameter, donation.result);
   }
@@ -91,11 +92,13 @@ class Lowerer {
                    absl::Span<const ArrayId> destinations) {
     Block block;
     Block* const outer = std::exchange(block_, &block);
-    for (size_t i = 0; i < parameters.size(); ++i)
+    for (size_t i = 0; i < parameters.size(); ++i) {
       homes_.arrays[computation.parameters[i]->result()] = parameters[i];
+    }
     const Clusters clusters = FindClusters(computation, options_.cpu_enable_mlir_tiling_and_fusion);
-    if (options_.allow_excess_precision)
+    if (options_.allow_excess_precision) {
       homes_.unrounded.insert(clusters.unrounded.begin(), clusters.unrounded.end());
+    }
     for (const auto& instruction : computation.instructions) {
       const auto found = clusters.stored_at.find(instruction.get());
       if (found != clusters.stored_at.end() && homes_.status.ok()) LowerCluster(found->second);
@@ -119,7 +122,8 @@ class Lowerer {
   void FillWith(Value value, ArrayId array) {
     if (value.shape().byte_size() == 0) return;
     const ArrayId source = homes_.Find(value);
-    source >= 0 ? block_->push_back(Step::Copy(source, array)) : Append(BuildMap(homes_, {value}, {array}));
+    if (source < 0) return Append(BuildMap(homes_, {value}, {array}));
+    block_->push_back(Step::Copy(source, array));
   }
 
   void LowerCluster(const std::vector<Instruction*>& members) {
@@ -161,12 +165,14 @@ class Lowerer {
          Joined(root.shape().dimensions, IsReduction(root.opcode) ? CombinedExtents(root) : Dimensions())) {
       loops += extent > 1;
     }
-    if (loops > kMaxLoops)
+    if (loops > kMaxLoops) {
       return homes_.Reject(root, absl::StrCat(", which has over ", kMaxLoops, " dimensions longer than one"));
+    }
     if (!combines && !updates && !IsWrittenInPieces(root)) return Append(BuildMap(homes_, values, arrays));
     Stages stages = BuildStages(homes_, root, arrays);
-    for (size_t i = 0; stages.update_operands && i < arrays.size(); ++i)
+    for (size_t i = 0; stages.update_operands && i < arrays.size(); ++i) {
       FillWith(root.operands[i], arrays[i]);
+    }
     for (Stage& stage : stages.list) Append(std::move(stage));
   }
 
@@ -216,8 +222,9 @@ class Lowerer {
         break;
       }
     }
-    for (const auto& branch : conditional.regions)
+    for (const auto& branch : conditional.regions) {
       step.blocks.push_back(LowerBlock(*branch, step.reads, step.writes));
+    }
     step.reads.push_back(step.selector = homes_.Find(conditional.operands[0]));
     return block_->emplace_back(std::move(step)).writes;
   }

@@ -52,8 +52,9 @@ class StageBuilder {
 
   void AddStores(Stage& stage, const Indices& coordinates, NodeSpan values, const Node* guard = nullptr) {
     const Index position = graph_.Linearize(coordinates, shape_.dimensions);
-    for (size_t i = 0; i < values.size(); ++i)
+    for (size_t i = 0; i < values.size(); ++i) {
       stage.stores.push_back({arrays_[i], position, values[i], guard});
+    }
   }
 
   // Stores the combination of `terms`, which is one application of the combiner if no loop is combined.
@@ -65,8 +66,9 @@ class StageBuilder {
       return AddStores(stage, coordinates, reader_.Combine(instruction_, identity));
     }
     Nodes arguments;
-    for (int i = 0; i < 2 * std::ssize(terms); ++i)
+    for (int i = 0; i < 2 * std::ssize(terms); ++i) {
       arguments.push_back(graph_.Argument(i, terms[i % terms.size()]->type));
+    }
     stage.combiner = {identity, reader_.Combine(instruction_, arguments), FindPositionOperand(instruction_)};
     ForEachNode(stage.combiner.results, [&](const Node* node) {
       if (node->kind == Node::Kind::kLoad) homes_.Reject(instruction_, ", whose combiner indexes an array");
@@ -94,8 +96,9 @@ class StageBuilder {
     }
     if (reverse) coordinates[axis] = shape_.dimensions[axis] - 1 - coordinates[axis];
     Nodes terms;
-    for (size_t i = 0; i < arrays_.size(); ++i)
+    for (size_t i = 0; i < arrays_.size(); ++i) {
       terms.push_back(reader_.Read(instruction_.operands[i], coordinates));
+    }
     Accumulate(stage, coordinates, terms);
   }
 
@@ -105,8 +108,9 @@ class StageBuilder {
     Stage& stage = NewStage();
     const Indices in_box = stage.AddLoops(graph_, sizes);
     Indices in_result;
-    for (size_t i = 0; i < sizes.size(); ++i)
+    for (size_t i = 0; i < sizes.size(); ++i) {
       in_result.push_back(in_box[i] * (steps.empty() ? 1 : steps[i]) + starts[i]);
+    }
     const Indices& in_source = source.dimensions() == sizes ? in_box : in_result;
     AddStores(stage, in_result, {reader_.Read(source, source.shape().rank() == 0 ? Indices() : in_source)});
   }
@@ -161,8 +165,9 @@ class StageBuilder {
     // Replacing most of an array by a function of itself, as a stencil does, is quickest into a new array.
     const bool is_large =
         2 * update.shape().element_count() > shape_.element_count() && shape_.element_count() >= 4096;
-    if (!is_large || !std::ranges::all_of(corner, &Index::is_constant) || !FindOldLoad(value))
+    if (!is_large || !std::ranges::all_of(corner, &Index::is_constant) || !FindOldLoad(value)) {
       return ReadOldContentsFirst({value});
+    }
     Dimensions starts;
     for (const Index& start : corner) starts.push_back(start.constant());
     BuildSurroundings(operand, update.dimensions(), starts);
@@ -206,8 +211,9 @@ class StageBuilder {
       arguments.push_back(
           graph_.Load(arrays_[i], instruction_.shapes[i].type, graph_.Linearize(target, shape_.dimensions)));
     }
-    for (size_t i = 0; i < count; ++i)
+    for (size_t i = 0; i < count; ++i) {
       arguments.push_back(reader_.Read(instruction_.operands[count + 1 + i], coordinates));
+    }
     AddStores(stage, target, reader_.Combine(instruction_, arguments), in_bounds);
     ReadOldContentsFirst(NodeSpan(arguments).subspan(count));
   }
@@ -217,8 +223,9 @@ class StageBuilder {
     const Node* found = nullptr;
     ForEachNode({root}, [&](const Node* node) {
       if (found || node->kind != Node::Kind::kLoad) return;
-      for (size_t i = 0; i < arrays_.size(); ++i)
+      for (size_t i = 0; i < arrays_.size(); ++i) {
         found = node->array() == homes_.Find(instruction_.operands[i]) ? node : found;
+      }
     });
     return found;
   }

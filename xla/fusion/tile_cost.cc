@@ -69,8 +69,9 @@ class CostModel {
       tasks *= static_cast<double>(counts.back());
       ragged |= axes_[axis].extent % sizes[axis] != 0;
     }
-    for (Footprint& footprint : footprints_)
+    for (Footprint& footprint : footprints_) {
       footprint.bytes = footprint.traffic = footprint.passes = footprint.scattered = 0;
+    }
 
     for (size_t number = 0; number < stages_.size(); ++number) {
       const Stage& stage = *stages_[number]->stage;
@@ -174,8 +175,9 @@ class CostModel {
         runs *= extents_[loop];
       }
     }
-    for (VariableSet rest = stream.irregular; rest; rest &= rest - 1)
+    for (VariableSet rest = stream.irregular; rest; rest &= rest - 1) {
       runs *= extents_[std::countr_zero(rest)];
+    }
     const double width = ByteWidth(array.type);
     if (stream.irregular) footprint.scattered += runs * std::max(run * width, 64.0);
     // Rows at computed positions are as many as fit the array when whole, however narrowly they are cut.
@@ -288,8 +290,9 @@ Tiling ChooseTiling(const Program& program, const Machine& machine,
     for (size_t i = 0; i < stages.size(); ++i) {
       const bool transposed = stages[i]->stage->kind == Stage::Kind::kTranspose &&
                               stages[i]->streams.back().strides[0].second == axis.loops[i];
-      if (transposed || stages[i]->rate.vector_loop == axis.loops[i])
+      if (transposed || stages[i]->rate.vector_loop == axis.loops[i]) {
         granule = std::max<int64_t>(granule, stages[i]->rate.lanes);
+      }
     }
     candidates.push_back(CandidateSizes(axis.extent, granule));
   }

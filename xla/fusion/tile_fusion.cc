@@ -113,7 +113,11 @@ class BlockFusion {
     for (int step = 0; step < std::ssize(block_); ++step) {
       if (order_.Representative(step) != step) continue;
       Block& steps = results.emplace_back(order_.position(step), Block()).second;
-      groups_[step] ? AppendKernel(*groups_[step], steps) : steps.push_back(std::move(block_[step]));
+      if (groups_[step]) {
+        AppendKernel(*groups_[step], steps);
+      } else {
+        steps.push_back(std::move(block_[step]));
+      }
     }
     std::ranges::sort(results, {}, &std::pair<int, Block>::first);
     block_.clear();
@@ -130,8 +134,9 @@ class BlockFusion {
     const StageProfile& profile = profiles_.emplace_back(step.stages[0], machine_);
     Group group{{&profile}, AxesOf(profile, program_)};
     for (const ArrayId array : step.reads) group.arrays[array] = {1, /*read=*/true};
-    for (const ArrayId array : step.writes)
+    for (const ArrayId array : step.writes) {
       group.arrays[array] = {1, group.arrays[array].read, /*written=*/true};
+    }
     group.tiling = ChooseTiling(program_, machine_, group.stages, group.axes, {});
     group.may_merge = options_.cpu_enable_mlir_tiling_and_fusion;
     if (options_.cpu_enable_custom_matmul_tiling && profile.stage->kind == Stage::Kind::kProduct) {
@@ -152,8 +157,9 @@ class BlockFusion {
         const int64_t bytes = program_.arrays[array].bytes();
         if (!writers[array].empty()) candidates.push_back({writers[array].back(), step, bytes});
         const auto [reader, is_first] = last_reader.emplace(array, step);
-        if (!is_first && bytes >= kMinSharedBytes)
+        if (!is_first && bytes >= kMinSharedBytes) {
           candidates.push_back({std::exchange(reader->second, step), step, bytes / 4});
+        }
       }
       for (const ArrayId array : block_[step].writes) writers[array].push_back(step);
     }
@@ -169,8 +175,9 @@ class BlockFusion {
     if (!a.may_merge || !b.may_merge) return;
     const size_t size = a.stages.size() + b.stages.size();
     if (first == second || size > kMaxStagesPerKernel ||
-        order_.position(second) - order_.position(first) > kMaxDistance)
+        order_.position(second) - order_.position(first) > kMaxDistance) {
       return;
+    }
     size_t& rejected_size = rejected_[{first, second}];
     if (rejected_size == size || !order_.CanMerge(first, second)) return;
     Group merged = Merged(a, b);
@@ -205,8 +212,9 @@ class BlockFusion {
     for (const auto& [array, usage] : merged.arrays) {
       const bool is_private =
           usage.read && usage.written && usage.steps > 1 && usage.steps == mentions_[array];
-      if (is_private && program_.arrays[array].place == Array::Place::kTemporary)
+      if (is_private && program_.arrays[array].place == Array::Place::kTemporary) {
         merged.internal.push_back(array);
+      }
     }
     merged.tiling = ChooseTiling(program_, machine_, merged.stages, merged.axes, merged.internal);
     return merged;

@@ -30,8 +30,9 @@ Stage SplitReduction(Program& program, Step& kernel, Stage& stage, const Index& 
   std::ranges::stable_sort(order, std::greater(),
                            [&](int i) { return std::abs(stage.stores[0].position.Stride(i)); });
   const auto place = [&](Index position) {
-    for (const int i : order)
+    for (const int i : order) {
       position = position * stage.loops[i].extent + graph.Variable(i, stage.loops[i].extent);
+    }
     return position;
   };
 
@@ -82,8 +83,9 @@ void ShrinkArrays(Program& program, Step& kernel, absl::flat_hash_map<ArrayId, s
     std::ranges::sort(array_digits, std::greater(), &Digit::stride);
     Array& array = program.arrays[id];
     array.place = Array::Place::kPrivate;
-    for (const Digit& digit : array_digits)
+    for (const Digit& digit : array_digits) {
       array.size = CeilDivide(array.size, digit.stride * digit.extent) * digit.stride * digit.size;
+    }
   }
   for (Stage& stage : kernel.stages) {
     Redirect(stage, program.graph, [&](ArrayId& array, Index& position) {
@@ -113,8 +115,9 @@ void OverwriteDeadInputs(Program& program, Step& kernel) {
     const Store store = stage.stores[0];
     const Array& output = program.arrays[store.array];
     if (output.place != Array::Place::kPrivate || lifetimes[store.array].first != number ||
-        stage.Iterations() != output.size)
+        stage.Iterations() != output.size) {
       continue;
+    }
     const std::vector<Access> accesses = AccessesOf(stage);
     const auto input = std::ranges::find_if(accesses, [&](const Access& load) {
       const Array& array = program.arrays[load.array];
@@ -138,8 +141,10 @@ void OverwriteDeadInputs(Program& program, Step& kernel) {
 }  // namespace
 
 bool OwnsDigit(const Index& position, int variable, int64_t stride, int64_t extent) {
-  if (stride <= 0 || position.Stride(variable) != stride || (position.irregular_variables() & Only(variable)))
+  if (stride <= 0 || position.Stride(variable) != stride ||
+      (position.irregular_variables() & Only(variable))) {
     return false;
+  }
   const int64_t period = stride * extent;
   Index low = position.constant();
   const Index others = position.Without(variable);

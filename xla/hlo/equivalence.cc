@@ -61,8 +61,9 @@ size_t HashOperation(const Instruction& instruction) {
 
 bool Equivalent(const Computation& a, const Computation& b) {
   if (&a == &b) return true;
-  if (a.instructions.size() != b.instructions.size() || a.ParameterShapes() != b.ParameterShapes())
+  if (a.instructions.size() != b.instructions.size() || a.ParameterShapes() != b.ParameterShapes()) {
     return false;
+  }
   absl::flat_hash_map<const Instruction*, const Instruction*> counterparts;
   counterparts.reserve(a.instructions.size());
   for (size_t i = 0; i < a.parameters.size(); ++i) counterparts[a.parameters[i]] = b.parameters[i];
@@ -84,8 +85,9 @@ size_t HashComputation(const Computation& computation) {
   // Leaving out inner regions keeps the cost of hashing every instruction of a module linear.
   size_t hash = computation.results.size();
   for (const std::unique_ptr<Instruction>& instruction : computation.instructions) {
-    if (instruction->opcode != Opcode::kParameter)
+    if (instruction->opcode != Opcode::kParameter) {
       hash = absl::HashOf(hash, HashWithoutRegions(*instruction));
+    }
   }
   return hash;
 }

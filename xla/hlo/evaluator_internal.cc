@@ -10,8 +10,9 @@ void ForEachIndex(DimensionSpan sizes, absl::FunctionRef<void(const Dimensions&,
   Dimensions index(sizes.size(), 0);
   for (int64_t position = 0, count = Product(sizes); position < count; ++position) {
     visit(index, position);
-    for (int64_t axis = std::ssize(sizes) - 1; axis >= 0 && ++index[axis] == sizes[axis]; --axis)
+    for (int64_t axis = std::ssize(sizes) - 1; axis >= 0 && ++index[axis] == sizes[axis]; --axis) {
       index[axis] = 0;
+    }
   }
 }
 
@@ -55,8 +56,9 @@ ScalarRegion::ScalarRegion(const Computation& region) {
   for (const auto& instruction : region.instructions) {
     Step step = {.instruction = instruction.get()};
     for (Value operand : instruction->operands) step.operands.push_back(cells.at(operand));
-    for (Value result : instruction->results())
+    for (Value result : instruction->results()) {
       step.results.push_back(cells[result] = Literal(result.shape()));
+    }
     if (instruction->opcode != Opcode::kParameter) steps_.push_back(std::move(step));
   }
   for (Instruction* parameter : region.parameters) arguments_.push_back(cells.at(parameter->result()));

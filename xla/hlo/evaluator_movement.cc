@@ -33,8 +33,9 @@ void Write(const Literal& piece, Literal& result, CoordinateMap map) {
   const Shape& to = result.shape();
   ForEachIndex(piece.shape().dimensions, [&](const Dimensions& index, int64_t position) {
     const Dimensions target = Mapped(index, to.rank(), map);
-    if (IsInBounds(target, to.dimensions))
+    if (IsInBounds(target, to.dimensions)) {
       CopyElement(piece, position, result, PositionOf(target, to.dimensions));
+    }
   });
 }
 
@@ -62,8 +63,9 @@ Dimensions OperandIndex(const Indexing& indexing, const Dimensions& index, const
   }
   const Dimensions spanned =
       Complement(sizes.size(), Joined(indexing.collapsed_dimensions, indexing.operand_batch_dimensions));
-  for (size_t i = 0; i < spanned.size(); ++i)
+  for (size_t i = 0; i < spanned.size(); ++i) {
     operand_index[spanned[i]] += index[indexing.window_dimensions[i]];
+  }
   return operand_index;
 }
 

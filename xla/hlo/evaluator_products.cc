@@ -66,8 +66,9 @@ Literal Transform(const Literal& array, int64_t axis, int64_t length, int64_t co
   Shape shape = array.shape();
   shape.dimensions[axis] = count;
   std::vector<Complex> roots(length);
-  for (int64_t i = 0; i < length; ++i)
+  for (int64_t i = 0; i < length; ++i) {
     roots[i] = std::polar(1.0, (inverse ? 2 : -2) * std::numbers::pi * i / length);
+  }
   Literal result(shape);
   ForEachIndex(shape.dimensions, [&](const Dimensions& index, int64_t position) {
     Dimensions source = index;

@@ -138,8 +138,9 @@ absl::StatusOr<Literals> EvaluateSort(const Instruction& instruction, LiteralSpa
   ForEachSortedLine(instruction.shape().dimensions, instruction.get<SortOrder>().dimension, less,
                     [&](DimensionSpan line, DimensionSpan sorted) {
                       for (size_t i = 0; i < operands.size(); ++i) {
-                        for (size_t j = 0; j < line.size(); ++j)
+                        for (size_t j = 0; j < line.size(); ++j) {
                           CopyElement(operands[i], sorted[j], results[i], line[j]);
+                        }
                       }
                     });
   KILN_RETURN_IF_ERROR(comparator.status());

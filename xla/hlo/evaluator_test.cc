@@ -28,8 +28,9 @@ std::string Result(std::string_view lines) {
   const absl::StatusOr<Literals> results = Evaluate(*module.entry, {});
   if (!results.ok()) return std::string(results.status().message());
   std::string text;
-  for (const Literal& result : *results)
+  for (const Literal& result : *results) {
     absl::StrAppend(&text, text.empty() ? "" : "; ", text::LiteralText(result));
+  }
   return absl::StrReplaceAll(text, {{"{ ", "{"}, {" }", "}"}});
 }
 

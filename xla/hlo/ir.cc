@@ -62,8 +62,9 @@ std::shared_ptr<Computation> Computation::Clone() const {
 
 std::string Describe(const Instruction& instruction) {
   std::string text(Name(instruction.opcode));
-  if (const auto* call = std::get_if<CustomCall>(&instruction.attributes))
+  if (const auto* call = std::get_if<CustomCall>(&instruction.attributes)) {
     absl::StrAppend(&text, " ", call->target);
+  }
   if (const Location& location = instruction.location) {
     if (!location->operation.empty()) absl::StrAppend(&text, " (", location->operation, ")");
     if (!location->file.empty()) absl::StrAppend(&text, " at ", location->file, ":", location->line);

@@ -193,8 +193,9 @@ absl::StatusOr<Shapes> InferShapes(const Instruction& instruction) {
   KILN_RETURN_IF_ERROR(shape_rules::CheckSignature(instruction));
   absl::StatusOr<Shapes> shapes = shape_rules::ApplyRule(instruction);
   if (!shapes.ok()) return shapes;
-  for (const Shape& shape : *shapes)
+  for (const Shape& shape : *shapes) {
     KILN_REQUIRE(shape.IsValid(), "the result ", shape, " is not a valid shape");
+  }
   return shapes;
 }
 

@@ -22,8 +22,9 @@ absl::StatusOr<Dimensions> WindowCounts(DimensionSpan sizes, const Window& windo
 
 absl::StatusOr<Dimensions> ReducedSizes(const Instruction& instruction) {
   const Shape& operand = instruction.operands[0].shape();
-  if (instruction.opcode == Opcode::kReduceWindow)
+  if (instruction.opcode == Opcode::kReduceWindow) {
     return WindowCounts(operand.dimensions, instruction.get<Window>());
+  }
   if (instruction.opcode == Opcode::kScan) {
     KILN_RETURN_IF_ERROR(
         CheckAxes("the dimension", {instruction.get<ScanOrder>().dimension}, operand.rank()));

@@ -7,8 +7,9 @@ namespace kiln {
 
 Step Step::Kernel(Stage stage) {
   Step step;
-  for (const Access& access : AccessesOf(stage))
+  for (const Access& access : AccessesOf(stage)) {
     (access.load ? step.reads : step.writes).push_back(access.array);
+  }
   step.stages.push_back(std::move(stage));
   SortAndDeduplicate(step.reads);
   SortAndDeduplicate(step.writes);
@@ -44,8 +45,9 @@ void RenameArrays(Step& step, NodeGraph& graph, absl::FunctionRef<ArrayId(ArrayI
   }
   if (!changed) return;
   if (step.selector >= 0) step.selector = rename(step.selector);
-  for (Stage& stage : step.stages)
+  for (Stage& stage : step.stages) {
     Redirect(stage, graph, [&](ArrayId& array, Index&) { array = rename(array); });
+  }
   for (Block& block : step.blocks) {
     for (Step& inner : block) RenameArrays(inner, graph, rename);
   }

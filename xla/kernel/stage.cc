@@ -33,9 +33,13 @@ bool Combiner::Is(Opcode opcode) const {
   return a != b && a->kind == Node::Kind::kArgument && b->kind == Node::Kind::kArgument;
 }
 
+bool Combiner::Contracts(const Node* term) const {
+  return Is(Opcode::kAdd) && term->Is(Opcode::kMultiply) && IsFloat(term->type) && !IsNarrowFloat(term->type);
+}
+
 Nodes Combiner::Apply(NodeGraph& graph, NodeSpan totals, NodeSpan terms) const {
   const Node* term = terms[0];
-  if (Is(Opcode::kAdd) && term->Is(Opcode::kMultiply) && IsFloat(term->type) && !IsNarrowFloat(term->type)) {
+  if (Contracts(term)) {
     return {graph.Elementwise(Opcode::kMultiplyAdd, term->type,
                               {term->operands[0], term->operands[1], totals[0]})};
   }

@@ -38,8 +38,9 @@ struct Combiner {
   // merged in that order, so ties resolve as they would in one sequential pass.
   int position_element = -1;
 
-  bool Is(Opcode opcode) const;  // Just this operation on the two arguments.
-  // Takes `terms` into `totals`. A product joins a sum with one rounding.
+  bool Is(Opcode opcode) const;            // Just this operation on the two arguments.
+  bool Contracts(const Node* term) const;  // Whether it is a product that joins a sum with one rounding.
+  // Takes `terms` into `totals`.
   Nodes Apply(NodeGraph& graph, NodeSpan totals, NodeSpan terms) const;
 };
 

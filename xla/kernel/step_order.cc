@@ -39,8 +39,9 @@ StepOrder::StepOrder(const Block& block)
 }
 
 int StepOrder::Representative(int step) {
-  while (representatives_[step] != step)
+  while (representatives_[step] != step) {
     step = representatives_[step] = representatives_[representatives_[step]];
+  }
   return step;
 }
 
@@ -51,8 +52,9 @@ bool StepOrder::MarkAncestors(absl::Span<const int> starts, int bound) {
     const int step = Representative(pending.back());
     pending.pop_back();
     if (step == bound) return false;
-    if (positions_[step] < positions_[bound] || std::exchange(marks_[step], current_mark_) == current_mark_)
+    if (positions_[step] < positions_[bound] || std::exchange(marks_[step], current_mark_) == current_mark_) {
       continue;
+    }
     pending.insert(pending.end(), predecessors_[step].begin(), predecessors_[step].end());
   }
   return true;

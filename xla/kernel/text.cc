@@ -38,8 +38,9 @@ class Printer {
     std::string text;
     const auto append = [&](int64_t coefficient, std::string_view atom) {
       absl::StrAppend(&text, coefficient < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + "));
-      if (atom.empty() || std::abs(coefficient) != 1)
+      if (atom.empty() || std::abs(coefficient) != 1) {
         absl::StrAppend(&text, std::abs(coefficient), atom.empty() ? "" : "*");
+      }
       absl::StrAppend(&text, atom);
     };
     for (const auto& [atom, coefficient] : index.terms()) append(coefficient, Name(atom));
@@ -59,8 +60,9 @@ class Printer {
       const bool is_private = array.place == Array::Place::kPrivate;
       absl::StrAppend(&text, ArrayName(id), ": ", array.type, "[", array.size, "]");
       if (is_private || !appearances_) absl::StrAppend(&text, kPlaces[static_cast<int>(array.place)]);
-      if (!is_private && !appearances_ && array.place != Array::Place::kTemporary)
+      if (!is_private && !appearances_ && array.place != Array::Place::kTemporary) {
         absl::StrAppend(&text, array.number);
+      }
       text += '\n';
     }
     if (appearances_) *appearances_ = declared_;
@@ -146,8 +148,9 @@ class Printer {
       const Loop& loop = stage.loops[i];
       absl::StrAppend(&header, i ? ", " : " ", VariableName(i), " < ", loop.extent,
                       kLoopKinds[static_cast<int>(loop.kind)]);
-      if (loop.ragged_axis >= 0)
+      if (loop.ragged_axis >= 0) {
         absl::StrAppend(&header, " (", loop.last_extent, " in the last t", loop.ragged_axis, ")");
+      }
     }
     node_numbers_.clear();
     Nested(header, [&] {
@@ -173,8 +176,9 @@ class Printer {
     switch (step.kind) {
       case Step::Kind::kKernel: {
         std::string header = "kernel";
-        for (size_t i = 0; i < step.tile_counts.size(); ++i)
+        for (size_t i = 0; i < step.tile_counts.size(); ++i) {
           absl::StrAppend(&header, i ? ", t" : " t", i, " < ", step.tile_counts[i]);
+        }
         return Nested(header, [&] {
           for (const Stage& stage : step.stages) Print(stage);
         });

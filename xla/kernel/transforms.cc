@@ -107,8 +107,9 @@ void ReorderLoops(Stage& stage, NodeGraph& graph, absl::Span<const int> order) {
   const std::vector<Loop> loops = std::exchange(stage.loops, {});
   Substitution substitution(&graph);
   for (const int old : order) {
-    if (old != stage.loop_count())
+    if (old != stage.loop_count()) {
       substitution.Set(old, graph.Variable(stage.loop_count(), loops[old].extent));
+    }
     stage.loops.push_back(loops[old]);
   }
   Substitute(stage, substitution);

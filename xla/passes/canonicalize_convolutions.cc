@@ -53,10 +53,12 @@ std::vector<Phases> RunsOfPhases(const WindowDimension& window, int64_t period) 
     int64_t first = 0;
     while (first < limit && position(first) % window.base_dilation != 0) ++first;
     Phases next;
-    if (first < limit)
+    if (first < limit) {
       next = {CeilDivide(window.size - first, TapStep(window)), -position(first) / window.base_dilation};
-    if (runs.empty() || runs.back().taps != next.taps || runs.back().padding_low != next.padding_low)
+    }
+    if (runs.empty() || runs.back().taps != next.taps || runs.back().padding_low != next.padding_low) {
       runs.push_back(next);
+    }
     runs.back().first_taps.push_back(first);
   }
   return runs;
@@ -115,8 +117,9 @@ Value BuildByPhases(Builder& builder, const Problem& problem, int64_t spatial) {
   const int64_t period = std::min(size, window.base_dilation / std::gcd(window.stride, window.base_dilation));
   const int64_t count = CeilDivide(size, period);
   Values runs;
-  for (const Phases& run : RunsOfPhases(window, period))
+  for (const Phases& run : RunsOfPhases(window, period)) {
     runs.push_back(BuildRun(builder, problem, spatial, run, count));
+  }
   const Dimensions interleaved = Spliced(problem.result.dimensions, axis, {count * period});
   return builder.SliceAlong(builder.Reshape(builder.Concatenate(runs, axis + 1), interleaved), axis, 0, size);
 }
@@ -194,8 +197,9 @@ Value Canonicalize(Builder& builder, Problem problem) {
 
 absl::StatusOr<bool> CanonicalizeConvolutions(Module& module) {
   return Rewrite(module, [](Builder& builder, Instruction& instruction) -> std::optional<Values> {
-    if (instruction.opcode != Opcode::kConvolution || IsCanonical(instruction.get<Convolution>()))
+    if (instruction.opcode != Opcode::kConvolution || IsCanonical(instruction.get<Convolution>())) {
       return std::nullopt;
+    }
     return Values{Canonicalize(builder, {instruction.operands[0], instruction.operands[1],
                                          instruction.get<Convolution>(), instruction.shape()})};
   });

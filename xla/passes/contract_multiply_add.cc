@@ -10,8 +10,9 @@ namespace kiln {
 namespace {
 
 Value Negated(Builder& builder, Value value) {
-  if (const std::optional<Literal> splat = SplatOf(value))
+  if (const std::optional<Literal> splat = SplatOf(value)) {
     return builder.Splat(value.shape(), -splat->GetDouble(0));
+  }
   return builder.Unary(Opcode::kNegate, value);
 }
 

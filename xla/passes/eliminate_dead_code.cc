@@ -120,8 +120,9 @@ bool RemoveDeadCode(Computation& computation) {
   for (auto& instruction : std::views::reverse(computation.instructions)) {
     if (instruction->opcode == Opcode::kParameter) continue;
     live.clear();
-    for (int i = 0; i < instruction->shapes.size(); ++i)
+    for (int i = 0; i < instruction->shapes.size(); ++i) {
       live.push_back(used.contains(instruction->result(i)));
+    }
     if (std::ranges::find(live, true) == live.end() && !instruction->HasSideEffect()) {
       instruction.reset();
       changed = true;

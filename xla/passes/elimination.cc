@@ -51,8 +51,9 @@ Value Pivot::Take(Value matrix, int64_t dimension) const {
 Values ForEachPivot(Builder& builder, int64_t count, bool reverse, Values state,
                     absl::FunctionRef<Values(const Pivot&, const Values&)> step) {
   if (count <= kMaxUnrolledPivots) {
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = 0; i < count; ++i) {
       state = step(Pivot(builder, Index(builder, reverse ? count - 1 - i : i)), state);
+    }
     return state;
   }
 

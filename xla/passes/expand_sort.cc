@@ -155,8 +155,9 @@ bool IsPrimitiveSort(const Instruction& instruction) {
   const Value first = instruction.operands[0];
   if (BitWidth(first.type()) < 32 || IsComplex(first.type())) return false;
   if (instruction.opcode == kTopK) return true;
-  if (!IsUnsigned(first.type()) || instruction.get<SortOrder>().dimension != LastDimension(first))
+  if (!IsUnsigned(first.type()) || instruction.get<SortOrder>().dimension != LastDimension(first)) {
     return false;
+  }
   const Computation& comparator = *instruction.regions[0];
   const std::optional<std::vector<SortKey>> keys = FindSortKeys(comparator);
   return keys && keys->size() == 1 && keys->front().value == comparator.parameters[0]->result() &&
@@ -165,8 +166,9 @@ bool IsPrimitiveSort(const Instruction& instruction) {
 
 absl::StatusOr<bool> ExpandSort(Module& module) {
   return Rewrite(module, [](Builder& builder, Instruction& instruction) -> std::optional<Values> {
-    if ((instruction.opcode != kSort && instruction.opcode != kTopK) || IsPrimitiveSort(instruction))
+    if ((instruction.opcode != kSort && instruction.opcode != kTopK) || IsPrimitiveSort(instruction)) {
       return std::nullopt;
+    }
     return instruction.opcode == kSort ? Expand(builder, instruction) : ExpandTopK(builder, instruction);
   });
 }

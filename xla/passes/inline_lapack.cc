@@ -157,8 +157,9 @@ std::optional<Values> Inline(Builder& builder, const Instruction& instruction, i
 bool InlineIn(Computation& computation, bool in_loop) {
   bool changed = false;
   changed |= Rewrite(computation, [&](Builder& builder, Instruction& instruction) -> std::optional<Values> {
-    for (const auto& region : instruction.regions)
+    for (const auto& region : instruction.regions) {
       changed |= InlineIn(*region, in_loop || instruction.opcode == kWhile);
+    }
     if (instruction.opcode != kCustomCall) return std::nullopt;
     return Inline(builder, instruction, in_loop ? 1 : kMinBatchOutsideLoops);
   });

@@ -65,8 +65,9 @@ Values MapInLoop(Builder& builder, const Computation& region, ValueSpan arrays) 
     return next;
   });
   Values results;
-  for (Value array : ValueSpan(state).subspan(arrays.size()))
+  for (Value array : ValueSpan(state).subspan(arrays.size())) {
     results.push_back(builder.Reshape(array, arrays[0].dimensions()));
+  }
   return results;
 }
 

@@ -29,8 +29,9 @@ std::optional<Values> Privatize(Builder& builder, Instruction& scatter) {
   const bool leading_batch = updates.shape().rank() > 0 && indexing.index_vector_dimension > 0 &&
                              !std::ranges::count(indexing.window_dimensions, 0);
   if (!leading_batch || !indexing.operand_batch_dimensions.empty() || IsComplex(target.type()) ||
-      BitWidth(target.type()) < 16)
+      BitWidth(target.type()) < 16) {
     return std::nullopt;
+  }
 
   const int64_t per_copy =
       std::max(kLeastUpdatesPerCopy, kLeastUpdatesPerElement * target.shape().element_count());
@@ -59,8 +60,9 @@ std::optional<Values> Privatize(Builder& builder, Instruction& scatter) {
   const Value partials =
       builder.Infer(Opcode::kScatter, {starts, split(indices), split(updates)}, indexing, scatter.regions)
           ->result();
-  if (adds)
+  if (adds) {
     return Values{builder.Binary(Opcode::kAdd, target, builder.Reduce(Opcode::kAdd, partials, zero, {0}))};
+  }
   const Value weakest =
       builder.Splat({target.type(), {}}, combiner == Opcode::kMinimum ? INFINITY : -INFINITY);
   return Values{builder.Reduce(*combiner, partials, weakest, {0})};

@@ -12,8 +12,9 @@ bool AreEqualSplats(Value a, Value b) {
 std::optional<Opcode> BinaryOpcodeOf(const Computation& region) {
   if (region.parameters.size() != 2 || region.results.size() != 1) return std::nullopt;
   const Value root = region.results[0];
-  if (root->operands != Values{region.parameters[0]->result(), region.parameters[1]->result()})
+  if (root->operands != Values{region.parameters[0]->result(), region.parameters[1]->result()}) {
     return std::nullopt;
+  }
   return IsElementwise(root->opcode) ? std::optional(root->opcode) : std::nullopt;
 }
 

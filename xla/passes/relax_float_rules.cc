@@ -9,7 +9,14 @@
 namespace kiln {
 namespace {
 
-using namespace pattern;
+using pattern::AnyOrder;
+using pattern::AnySplat;
+using pattern::Both;
+using pattern::Either;
+using pattern::Match;
+using pattern::Op;
+using pattern::Same;
+using pattern::Splat;
 using enum Opcode;
 using Direction = Comparison::Direction;
 
@@ -29,8 +36,9 @@ Value Reassociate(Builder& builder, Value value) {
     if (!Match(value, AnyOrder(opcode, AnyOrder(opcode, &x, AnySplat(&a)), AnySplat(&b)))) continue;
     const double both = opcode == kAdd ? a.GetDouble(0) + b.GetDouble(0) : a.GetDouble(0) * b.GetDouble(0);
     if (opcode == kAdd && both == 0) return x;
-    if (std::isnormal(static_cast<float>(both)))
+    if (std::isnormal(static_cast<float>(both))) {
       return builder.Binary(opcode, x, builder.Splat(x.shape(), both));
+    }
   }
   return {};
 }
@@ -67,8 +75,9 @@ Value AssumeNoInfinities(Builder& builder, Value value) {
 Value MultiplyByReciprocal(Builder& builder, Value value) {
   Value x, y, repeated;
   // x / sqrt(y) => x * rsqrt(y).
-  if (Match(value, Op(kDivide, &x, Op(kSqrt, &y))))
+  if (Match(value, Op(kDivide, &x, Op(kSqrt, &y)))) {
     return builder.Binary(kMultiply, x, builder.Unary(kRsqrt, y));
+  }
   // x / broadcast(y) => x * broadcast(1 / y).
   if (Match(value, Op(kDivide, &x, Both(&repeated, Op(kBroadcast, &y)))) &&
       y.shape().element_count() < x.shape().element_count()) {
@@ -92,8 +101,9 @@ absl::StatusOr<bool> RelaxFloatRules(Module& module, const Options& options) {
     if (is_wide) result = Reassociate(builder, value);
     if (!result && !options.cpu_fast_math_honor_nans) result = AssumeNoNans(builder, value);
     if (!result && !options.cpu_fast_math_honor_infs) result = AssumeNoInfinities(builder, value);
-    if (!result && !options.cpu_fast_math_honor_division && is_wide)
+    if (!result && !options.cpu_fast_math_honor_division && is_wide) {
       result = MultiplyByReciprocal(builder, value);
+    }
     return result ? std::optional(Values{result}) : std::nullopt;
   });
 }

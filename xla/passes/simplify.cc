@@ -14,37 +14,36 @@ constexpr int kDeepestRewrite = 8;
 
 std::optional<Values> ApplyRules(Builder& builder, const Instruction& instruction) {
   using enum Opcode;
-  using namespace simplify;
   const auto is_empty = [](const Shape& shape) { return shape.element_count() == 0; };
   if (instruction.shapes.empty() || is_empty(instruction.shape()) ||
       std::ranges::any_of(instruction.operands, is_empty, &Value::shape)) {
     return std::nullopt;
   }
-  if (Value folded = FoldConstant(builder, instruction)) return Values{folded};
+  if (Value folded = simplify::FoldConstant(builder, instruction)) return Values{folded};
   switch (instruction.opcode) {
     case kIota:
     case kBroadcast:
     case kReshape:
     case kTranspose:
-    case kReverse: return AsResults(SimplifyLayout(builder, instruction));
+    case kReverse: return simplify::AsResults(simplify::SimplifyLayout(builder, instruction));
     case kSlice:
     case kConcatenate:
-    case kPad: return AsResults(SimplifyPieces(builder, instruction));
+    case kPad: return simplify::AsResults(simplify::SimplifyPieces(builder, instruction));
     case kDynamicSlice:
     case kDynamicUpdateSlice:
     case kGather:
-    case kScatter: return SimplifyIndexing(builder, instruction);
+    case kScatter: return simplify::SimplifyIndexing(builder, instruction);
     case kReduce:
     case kScan:
     case kDot:
-    case kSort: return SimplifyReduction(builder, instruction);
+    case kSort: return simplify::SimplifyReduction(builder, instruction);
     default: break;
   }
   const bool changes_rank = instruction.opcode == kBitcastConvert &&
                             instruction.shape().rank() != instruction.operands[0].shape().rank();
   if (!IsElementwise(instruction.opcode) || changes_rank) return std::nullopt;
-  if (Value simpler = SimplifyElementwise(builder, instruction)) return Values{simpler};
-  return AsResults(ComputeBeforeBroadcast(builder, instruction));
+  if (Value simpler = simplify::SimplifyElementwise(builder, instruction)) return Values{simpler};
+  return simplify::AsResults(simplify::ComputeBeforeBroadcast(builder, instruction));
 }
 
 // A rule builds into a computation of its own, which is simplified before it joins `computation`.

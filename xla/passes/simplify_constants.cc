@@ -110,8 +110,9 @@ Value FoldConstant(Builder& builder, const Instruction& instruction) {
     const bool is_stored = operand->opcode == kConstant;
     if (!is_stored && !(operand->opcode == kBroadcast && SplatOf(operand))) return {};
     stored += is_stored ? operand.shape().element_count() : 1;
-    if (!is_stored || instruction.opcode == kReduce)
+    if (!is_stored || instruction.opcode == kReduce) {
       visited = std::max(visited, operand.shape().element_count());
+    }
   }
   // A result that outgrew its operands would be a splat or a broadcast, written out.
   if (visited > kMostElements || instruction.shape().element_count() > stored) return {};

@@ -77,8 +77,9 @@ std::optional<Values> SimplifyOwner(Builder& builder, Instruction& owner,
                                     const absl::flat_hash_map<Value, int>& uses) {
   const bool is_loop = owner.opcode == Opcode::kWhile;
   const ValueSpan arguments = ValueSpan(owner.operands).subspan(is_loop ? 0 : 1);
-  if (const Computation* branch = is_loop ? nullptr : KnownBranch(owner))
+  if (const Computation* branch = is_loop ? nullptr : KnownBranch(owner)) {
     return builder.Inline(*branch, arguments);
+  }
 
   std::vector<std::pair<int64_t, Value>> sunk;
   for (int number = 0; number < arguments.size(); ++number) {

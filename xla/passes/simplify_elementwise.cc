@@ -11,7 +11,13 @@
 namespace kiln::simplify {
 namespace {
 
-using namespace pattern;
+using pattern::Any;
+using pattern::AnyOrder;
+using pattern::Both;
+using pattern::Match;
+using pattern::Op;
+using pattern::Splat;
+using pattern::Where;
 using enum Opcode;
 using Direction = Comparison::Direction;
 
@@ -178,8 +184,9 @@ Value SimplifySelect(Builder& builder, Value condition, Value on_true, Value on_
   if (on_true == on_false || IsSplatOf(condition, 1)) return on_true;
   if (IsSplatOf(condition, 0)) return on_false;
   if (Value opposite = Under(kNot, condition)) return builder.Select(opposite, on_false, on_true);
-  if (on_true.type() == ElementType::kPred && IsSplatOf(on_true, 1) && IsSplatOf(on_false, 0))
+  if (on_true.type() == ElementType::kPred && IsSplatOf(on_true, 1) && IsSplatOf(on_false, 0)) {
     return condition;
+  }
   return {};
 }
 

@@ -47,8 +47,9 @@ Value SimplifyDynamicUpdateSlice(Builder& builder, const Instruction& instructio
   const std::optional<Dimensions> starts = filler ? ConstantStarts(instruction) : std::nullopt;
   if (!starts) return {};
   Padding padding = {*starts, x.dimensions(), Dimensions(starts->size(), 0)};
-  for (size_t axis = 0; axis < starts->size(); ++axis)
+  for (size_t axis = 0; axis < starts->size(); ++axis) {
     padding.high[axis] -= padding.low[axis] + update.dimensions()[axis];
+  }
   return builder.Pad(update, filler, std::move(padding));
 }
 
@@ -100,8 +101,9 @@ std::optional<Values> SimplifyScatter(Builder& builder, const Instruction& scatt
   const Dimensions spanned =
       Complement(sizes.size(), Joined(indexing.collapsed_dimensions, indexing.operand_batch_dimensions));
   Dimensions window(sizes.size(), 1);
-  for (size_t i = 0; i < spanned.size(); ++i)
+  for (size_t i = 0; i < spanned.size(); ++i) {
     window[spanned[i]] = updates[0].dimensions()[indexing.window_dimensions[i]];
+  }
   const Values starts = StartsOfWindow(builder, indexing, indices, sizes.size());
 
   Values old_then_new;

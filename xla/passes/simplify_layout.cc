@@ -71,8 +71,9 @@ Value SimplifyTranspose(Builder& builder, const Instruction& transpose) {
   const Value x = transpose.operands[0];
   const Dimensions &sizes = transpose.shape().dimensions, &permutation = transpose.get<Axes>().values;
   if (std::ranges::is_sorted(Pick(permutation, AxesBeyondSizeOne(sizes)))) return builder.Reshape(x, sizes);
-  if (x->opcode == kTranspose)
+  if (x->opcode == kTranspose) {
     return builder.Transpose(x->operands[0], Pick(x->get<Axes>().values, permutation));
+  }
   if (x->opcode != kBroadcast) return {};
   const Expansion inner = ExpansionOf(x);
   return Expand(builder, {inner.source, Pick(InversePermutation(permutation), inner.axes)}, sizes);

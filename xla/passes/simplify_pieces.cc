@@ -34,8 +34,9 @@ Value SliceWithin(Builder& builder, const Instruction& slice, Value piece, const
   Dimensions starts = slice.get<SliceBounds>().starts;
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     starts[axis] -= origin[axis];
-    if (starts[axis] < 0 || starts[axis] + (sizes[axis] - 1) * strides[axis] >= piece.dimensions()[axis])
+    if (starts[axis] < 0 || starts[axis] + (sizes[axis] - 1) * strides[axis] >= piece.dimensions()[axis]) {
       return {};
+    }
   }
   return SliceFrom(builder, piece, starts, sizes, strides);
 }

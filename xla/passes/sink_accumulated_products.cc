@@ -39,8 +39,9 @@ std::optional<Factors> FactorsOf(Value term) {
   const Dimensions axes = Joined(a->get<Axes>().values, b->get<Axes>().values);
   const Value lhs = a->operands[0], rhs = b->operands[0];
   const bool covers = std::ssize(axes) == rank && Complement(rank, axes).empty();
-  if (!covers || Pick(term.dimensions(), axes) != Joined(lhs.dimensions(), rhs.dimensions()))
+  if (!covers || Pick(term.dimensions(), axes) != Joined(lhs.dimensions(), rhs.dimensions())) {
     return std::nullopt;
+  }
   return Factors{lhs, rhs, {}, InversePermutation(axes)};
 }
 
@@ -72,14 +73,16 @@ std::optional<Values> Sink(Builder& builder, Instruction& loop) {
   std::vector<std::pair<int, Factors>> sunk;
   for (int i = 0; i < std::ssize(loop.shapes); ++i) {
     const Value old = body.parameters[i]->result(), next = body.results[i];
-    if (next->opcode != Opcode::kAdd || !IsFloat(next.type()) || !std::ranges::count(next->operands, old))
+    if (next->opcode != Opcode::kAdd || !IsFloat(next.type()) || !std::ranges::count(next->operands, old)) {
       continue;
+    }
     if (read[old] != 1 || sums_read[next] != 1 || tested[condition.parameters[i]->result()] != 0) continue;
     const std::optional<Factors> factors = FactorsOf(next->operands[next->operands[0] == old ? 1 : 0]);
     const int64_t bytes = next.shape().byte_size();
     if (!factors || bytes < 4096 || bytes < 2 * factors->bytes() ||
-        counter->trips * factors->bytes() > budget)
+        counter->trips * factors->bytes() > budget) {
       continue;
+    }
     budget -= counter->trips * factors->bytes();
     body.results[i] = old;
     sunk.emplace_back(i, *factors);

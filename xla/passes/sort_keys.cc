@@ -98,8 +98,9 @@ Value Ordinal(Builder& builder, const SortKey& key) {
                  reversal = key.descending ? all : 0;
   const Shape word = key.value.shape().WithType(IntegerType(std::max(width, 32), /*is_signed=*/false));
   Value bits = builder.Convert(key.value, type);
-  if (type != ElementType::kPred)
+  if (type != ElementType::kPred) {
     bits = builder.BitcastConvert(bits, IntegerType(width, /*is_signed=*/false));
+  }
   bits = builder.Convert(bits, word.type);
 
   if (!IsFloat(type) || !FormatOf(type).has_sign) {
@@ -107,8 +108,9 @@ Value Ordinal(Builder& builder, const SortKey& key) {
     return flips == 0 ? bits : builder.Binary(kXor, bits, Bits(builder, word, flips));
   }
   const Value signs = Bits(builder, word, sign);
-  if (!key.total_order)
+  if (!key.total_order) {
     bits = builder.Select(builder.Compare(kEq, bits, signs), Bits(builder, word, 0), bits);
+  }
   const Value is_negative = builder.Compare(kGe, bits, signs);
   return builder.Binary(
       kXor, bits,
@@ -118,7 +120,10 @@ Value Ordinal(Builder& builder, const SortKey& key) {
 }  // namespace
 
 std::optional<std::vector<SortKey>> FindSortKeys(const Computation& comparator) {
-  using namespace pattern;
+  using pattern::AnyOrder;
+  using pattern::Either;
+  using pattern::Match;
+  using pattern::Where;
   const ComparatorAnalysis analysis(comparator);
   Value rest = comparator.results[0], before;
   const auto tie = [&](Comparison::Direction direction) {

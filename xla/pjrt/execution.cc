@@ -38,8 +38,9 @@ struct PythonCallbacks {
 absl::Status CallHost(const ExecuteContext* context, const HostCall& call) {
   if (context != nullptr && !context->user_data.empty()) {
     const auto& callbacks = *static_cast<const PythonCallbacks*>(context->user_data.front().second);
-    if (call.index >= 0 && call.index < callbacks.count)
+    if (call.index >= 0 && call.index < callbacks.count) {
       return CallPython(callbacks.callables[call.index], call);
+    }
   }
   return absl::FailedPreconditionError(absl::StrCat("this run was not given Python callback ", call.index));
 }
@@ -77,8 +78,9 @@ absl::Status Execute(const Executable& executable, Device& device, const Execute
     results[i] =
         new Buffer{std::move(execution.results[i]), device.memories[executable.result_memory_kinds[i]]};
   }
-  if (snapshots.enabled())
+  if (snapshots.enabled()) {
     KILN_RETURN_IF_ERROR(WriteSnapshots(snapshots, run, "result", {results, execution.results.size()}));
+  }
   if (done != nullptr) *done = new Completion(std::move(execution.done));
   return absl::OkStatus();
 }
@@ -91,8 +93,9 @@ void AddExecutionEntryPoints(EntryPoints& api) {
              size_t device_count, size_t argument_count, Buffer** const* results, Completion** done,
              Device* device) {
             if (handle->is_deleted) return InvalidArgument("the executable has been deleted");
-            if (device_count != 1)
+            if (device_count != 1) {
               return InvalidArgument("the executable is for one device, not ", device_count);
+            }
             const Executable& executable = *handle->executable;
             return Execute(executable, device != nullptr ? *device : *executable.device, *options,
                            {arguments[0], argument_count}, results[0], done);

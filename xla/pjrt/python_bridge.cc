@@ -39,8 +39,9 @@ absl::Status CallPython(void* callable, const HostCall& call) {
   if (caller == nullptr) return absl::FailedPreconditionError("Python callbacks need the kiln package");
   std::vector<PythonArray> arrays;
   for (const absl::Span<const HostArray> list : {call.operands, call.results}) {
-    for (const HostArray& array : list)
+    for (const HostArray& array : list) {
       arrays.push_back({Name(array.shape->type), array.shape->dimensions, array.data});
+    }
   }
   return TakeStatus(
       caller(callable, call.writes_in_place, arrays.data(), call.operands.size(), call.results.size()));

@@ -84,8 +84,9 @@ std::string Artifact::Serialize() const {
   for (const Literal& constant : constants) shapes.push_back(ToProto(constant.shape()).SerializeAsString());
   std::vector<std::string_view> sections = {program_bytes, source};
   sections.insert(sections.end(), objects.begin(), objects.end());
-  for (size_t i = 0; i < constants.size(); ++i)
+  for (size_t i = 0; i < constants.size(); ++i) {
     sections.insert(sections.end(), {shapes[i], BytesOf(constants[i])});
+  }
 
   std::vector<Section> table;
   uint64_t end = sizeof(Header) + sections.size() * sizeof(Section);

@@ -33,8 +33,9 @@ class WhileThunk final : public Thunk {
       if (*static_cast<const uint8_t*>(run.addresses[predicate_]) == 0) break;
       KILN_RETURN_IF_ERROR(body_.Execute(run));
     }
-    for (size_t i = 0; i < result_sizes_.size(); ++i)
+    for (size_t i = 0; i < result_sizes_.size(); ++i) {
       BringHome(i, static_cast<char*>(homes[i]), run.addresses);
+    }
     for (size_t i = 0; i < swapped_.size(); ++i) run.addresses[swapped_[i]] = homes[i];
     return absl::OkStatus();
   }

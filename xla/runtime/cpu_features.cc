@@ -64,8 +64,9 @@ Processor AskProcessor() {
   __get_cpuid_count(7, 0, &unused, &words[kLeaf7Ebx], &words[kLeaf7Ecx], &unused);
   __get_cpuid_count(7, 1, &words[kLeaf7Sub1Eax], &unused, &unused, &unused);
   __get_cpuid(0x80000001, &unused, &unused, &words[kExtendedEcx], &unused);
-  if (words[kLeaf1Ecx] & bit_OSXSAVE)
+  if (words[kLeaf1Ecx] & bit_OSXSAVE) {
     asm volatile("xgetbv" : "=a"(processor.registers), "=d"(unused) : "c"(0));
+  }
   return processor;
 }
 

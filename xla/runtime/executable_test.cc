@@ -39,8 +39,9 @@ TEST(LoadedCodeTest, NamesWhatIsMissing) {
 
 TEST(LoadedCodeTest, RejectsEveryTruncation) {
   const std::string object = Objects()[1];
-  for (size_t size = 0; size < object.size(); ++size)
+  for (size_t size = 0; size < object.size(); ++size) {
     EXPECT_FALSE(LoadedCode::Load({object.substr(0, size)}).ok());
+  }
 }
 
 TEST(ScratchTest, NestedScopesDoNotShareMemory) {

@@ -86,8 +86,9 @@ class LoadedCode::Linker {
     for (PlacedObject& object : objects_) {
       for (size_t i = 0; i < object.sections.size(); ++i) {
         const ElfObject::Section& section = object.sections[i];
-        if (section.is_writable == writable)
+        if (section.is_writable == writable) {
           object.section_offsets[i] = Reserve(section.size, section.alignment);
+        }
       }
     }
   }
@@ -120,8 +121,9 @@ class LoadedCode::Linker {
 
   absl::StatusOr<char*> Resolve(const PlacedObject& object, const ElfObject::Symbol& symbol) const {
     if (symbol.section != ElfObject::kElsewhere) return AddressIn(object, symbol.section, symbol.offset);
-    if (const auto found = code_.symbols_.find(symbol.name); found != code_.symbols_.end())
+    if (const auto found = code_.symbols_.find(symbol.name); found != code_.symbols_.end()) {
       return found->second;
+    }
     if (void* const address = FindExternalSymbol(symbol.name, routines_)) return static_cast<char*>(address);
     return InvalidArgument("Object code refers to '", symbol.name, "', which the runtime does not provide");
   }
@@ -141,8 +143,9 @@ class LoadedCode::Linker {
     } else if (relocation.type == R_X86_64_PC32 || relocation.type == R_X86_64_PLT32 ||
                UsesOffsetTable(relocation)) {
       const auto distance = static_cast<int64_t>(value - reinterpret_cast<uint64_t>(place));
-      if (!std::in_range<int32_t>(distance))
+      if (!std::in_range<int32_t>(distance)) {
         return InvalidArgument("Object code cannot reach '", symbol.name, "'");
+      }
       std::memcpy(place, &distance, sizeof(int32_t));
     } else {
       return Unimplemented("Object code has a relocation of type ", relocation.type, " for '", symbol.name,

@@ -35,8 +35,9 @@ absl::StatusOr<Shape> FromProto(const proto::Shape& message) {
                     Dimensions(message.dimensions().begin(), message.dimensions().end())};
   int64_t bytes = ByteWidth(shape.type);
   for (const int64_t size : shape.dimensions) {
-    if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes))
+    if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) {
       return InvalidArgument("Invalid shape ", shape);
+    }
   }
   return shape;
 }

@@ -53,13 +53,14 @@ absl::StatusOr<ThunkSequence> ThunkSequence::Make(
         sequence.buffers_.push_back(buffer);
       }
     }
-    absl::StatusOr<std::unique_ptr<Thunk>> thunk = MakeThunk(message, loader);
-    if (!thunk.ok()) return WithOrigin(thunk.status(), message.origin());
-    if (loader.program.traced()) *thunk = Traced(*std::move(thunk), message, loader.program.name());
-    if (loader.profile != nullptr) *thunk = loader.profile->Timed(*std::move(thunk), message);
+    absl::StatusOr<std::unique_ptr<Thunk>> made = MakeThunk(message, loader);
+    if (!made.ok()) return WithOrigin(made.status(), message.origin());
+    std::unique_ptr<Thunk> thunk = *std::move(made);
+    if (loader.program.traced()) thunk = Traced(std::move(thunk), message, loader.program.name());
+    if (loader.profile != nullptr) thunk = loader.profile->Timed(std::move(thunk), message);
     const int buffer_count = message.inputs_size() + message.outputs_size();
     loader.argument_count = std::max(loader.argument_count, buffer_count);
-    sequence.steps_.push_back({*std::move(thunk), buffer_count, message.origin()});
+    sequence.steps_.push_back({std::move(thunk), buffer_count, message.origin()});
   }
   return sequence;
 }

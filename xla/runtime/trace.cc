@@ -41,8 +41,9 @@ class TracedThunk final : public Thunk {
     absl::Status status = thunk_->Execute(buffers, run);
     const int64_t end = absl::GetCurrentTimeNanos();
     const std::lock_guard lock(trace.mutex);
-    if (trace.is_running && trace.spans.size() < kMaxSpans)
+    if (trace.is_running && trace.spans.size() < kMaxSpans) {
       trace.spans.push_back({name_, thread, start, end});
+    }
     return status;
   }
 

@@ -68,8 +68,9 @@ TEST_F(MemoryPoolTest, LetsTheOldestGoAtTheLimit) {
 
 TEST_F(MemoryPoolTest, KeepsLittleMoreThanWasEverInUse) {
   MemoryPool pool = MakePool(INT64_MAX, INT64_MAX);
-  for (int64_t size = 64 * kMiB; size <= 1024 * kMiB; size += 16 * kMiB)
+  for (int64_t size = 64 * kMiB; size <= 1024 * kMiB; size += 16 * kMiB) {
     ASSERT_TRUE(pool.Allocate(size).ok());
+  }
   EXPECT_LE(lent_, 1600 * kMiB);
 }
 

@@ -94,8 +94,9 @@ void Tidy(TestProgram& program) {
   Computation& entry = *program.module.entry;
   const std::shared_ptr<Computation> tidy = std::make_shared<Computation>(Computation{.name = entry.name});
   absl::flat_hash_set<Value> used(entry.results.begin(), entry.results.end());
-  for (const auto& instruction : entry.instructions)
+  for (const auto& instruction : entry.instructions) {
     used.insert(instruction->operands.begin(), instruction->operands.end());
+  }
   Builder builder(tidy.get());
   Values parameters(entry.parameters.size());
   Literals arguments;
@@ -181,8 +182,9 @@ std::string Report(const TestProgram& program, std::string_view fault) {
   for (int number = 0; const Literal& argument : program.arguments) {
     const int64_t count = argument.shape().element_count();
     absl::StrAppend(&report, "argument ", number++, ":");
-    for (int64_t i = 0; i < std::min(count, kMostShown); ++i)
+    for (int64_t i = 0; i < std::min(count, kMostShown); ++i) {
       absl::StrAppend(&report, " ", ElementText(argument, i));
+    }
     absl::StrAppend(&report, count > kMostShown ? " ...\n" : "\n");
   }
   return report;

@@ -37,11 +37,13 @@ Value Generator::Loop(Value x) {
   const Shape scalar = {ElementType::kS32};
   const int most_trips = most_elements_ >= 10'000 ? 3 : 10;
   Value limit = builder_.Splat(scalar, random_.Between(0, most_trips));
-  if (random_.OneIn(2))
+  if (random_.OneIn(2)) {
     limit = builder_.Binary(kSubtract, limit, builder_.Binary(kAnd, Like(scalar), builder_.Splat(scalar, 1)));
+  }
   Values operands = {builder_.Splat(scalar, 0), limit, x};
-  for (int count = random_.Below(3); count > 0; --count)
+  for (int count = random_.Below(3); count > 0; --count) {
     operands.push_back(random_.OneIn(2) ? Like(x.shape()) : Any());
+  }
 
   const size_t carry_count = operands.size();
   Generator body = Region(operands);
@@ -50,8 +52,9 @@ Value Generator::Loop(Value x) {
   body.Grow(random_.Below(5));
   Values results = {body.builder_.Binary(kAdd, carries[0], body.builder_.Splat(scalar, 1)), carries[1]};
   for (size_t i = 2; i < carry_count; ++i) results.push_back(body.Successor(carries[i], carries[0]));
-  for (size_t i = carry_count; i < operands.size(); ++i)
+  for (size_t i = carry_count; i < operands.size(); ++i) {
     results.push_back(body.computation_->parameters[i]->result());
+  }
   body.computation_->results = results;
 
   const auto condition = std::make_shared<Computation>();

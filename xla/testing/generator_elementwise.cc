@@ -64,8 +64,9 @@ Value Generator::Choice(Value x) {
   const Value z = Like(x.shape());
   const double bound = std::max({BoundOf(x), BoundOf(y), BoundOf(z)});
   if (random_.OneIn(4)) return Keep(builder_.Infer(kClamp, {y, x, z})->result(), bound);
-  if (random_.OneIn(4))
+  if (random_.OneIn(4)) {
     return Keep(builder_.Select(Like(x.shape().WithType(ElementType::kPred)), x, y), bound);
+  }
   const bool total_order = IsFloat(x.type()) && random_.OneIn(4);
   if (total_order) x = WithOneNan(x), y = WithOneNan(y);
   const auto direction = static_cast<Comparison::Direction>(random_.Below(IsComplex(x.type()) ? 2 : 6));

@@ -24,8 +24,9 @@ Dimensions Regrouped(Random& random, Dimensions sizes) {
 
 Dimensions WindowWithin(Random& random, Dimensions sizes) {
   for (int64_t& size : sizes) {
-    if (size > 0 && !random.OneIn(3))
+    if (size > 0 && !random.OneIn(3)) {
       size = random.OneIn(2) ? 1 : random.Between(random.OneIn(40) ? 0 : 1, size);
+    }
   }
   return sizes;
 }
@@ -144,8 +145,9 @@ Value Generator::Update(Value x) {
     update = Keep(builder_.DynamicSlice(x, random_.OneIn(2) ? starts : Starts(x.dimensions()), window),
                   BoundOf(x));
     if (random_.OneIn(3)) update = Keep(builder_.Reverse(update, random_.Subset(window.size())), BoundOf(x));
-    if (const Value changed = random_.OneIn(2) ? Binary(update) : update; changed.type() == x.type())
+    if (const Value changed = random_.OneIn(2) ? Binary(update) : update; changed.type() == x.type()) {
       update = changed;
+    }
   }
   return Keep(builder_.DynamicUpdateSlice(x, update, starts), std::max(BoundOf(x), BoundOf(update)));
 }

@@ -157,8 +157,9 @@ Value Generator::Sort(Value x) {
   }
   const SortOrder order = {random_.Below(x.shape().rank()), /*is_stable=*/true};
   Values operands = {x};
-  if (random_.OneIn(2))
+  if (random_.OneIn(2)) {
     operands.push_back(builder_.Iota(x.shape().WithType(ElementType::kS32), order.dimension));
+  }
   if (random_.OneIn(3)) operands.push_back(Like(x.shape().WithType(random_.Type())));
   std::vector<ElementType> types;
   for (Value operand : operands) types.insert(types.end(), 2, operand.type());

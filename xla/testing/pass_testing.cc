@@ -52,20 +52,24 @@ std::string FormulaAfter(absl::StatusOr<bool> (*pass)(Module&), std::string_view
   TestProgram original = {ParseOrDie(text)};
   Module module = ParseOrDie(text);
   const absl::StatusOr<bool> changed = pass(module);
-  if (const absl::Status status = changed.ok() ? Verify(module) : changed.status(); !status.ok())
+  if (const absl::Status status = changed.ok() ? Verify(module) : changed.status(); !status.ok()) {
     return status.ToString();
-  if (!*changed && !Equivalent(*module.entry, *original.module.entry))
+  }
+  if (!*changed && !Equivalent(*module.entry, *original.module.entry)) {
     return "the pass did not report its change";
+  }
 
   Random random(0);
   for (int trial = 0; trial < kTrials; ++trial) {
     original.arguments.clear();
-    for (const Shape& shape : module.entry->ParameterShapes())
+    for (const Shape& shape : module.entry->ParameterShapes()) {
       original.arguments.push_back(SpecialValues(shape, random));
+    }
     if (absl::IsUnimplemented(Evaluate(*original.module.entry, original.arguments).status())) break;
     const auto run = [&](Module&, LiteralSpan arguments) { return Evaluate(*module.entry, arguments); };
-    if (const auto difference = FindDifference(original, run))
+    if (const auto difference = FindDifference(original, run)) {
       return absl::StrCat(Formula(*module.entry), ": ", *difference);
+    }
   }
   return Formula(*module.entry);
 }

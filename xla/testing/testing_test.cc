@@ -30,8 +30,10 @@ TEST(RandomProgramTest, IsValidAndCoversWhatTheEvaluatorRuns) {
     ASSERT_EQ(Verify(program.module), absl::OkStatus()) << "seed " << seed;
     for (const auto& instruction : program.module.entry->instructions) opcodes.insert(instruction->opcode);
   }
-  for (Opcode absent : {kMultiplyAdd, kCholesky, kTriangularSolve, kRngBitGenerator, kCustomCall, kAfterAll})
+  for (Opcode absent :
+       {kMultiplyAdd, kCholesky, kTriangularSolve, kRngBitGenerator, kCustomCall, kAfterAll}) {
     opcodes.insert(absent);
+  }
   for (int i = 0; i < kOpcodeCount; ++i) EXPECT_TRUE(opcodes.contains(Opcode(i))) << Name(Opcode(i));
 }
 

@@ -55,8 +55,9 @@ std::variant<Arguments, int> ParseArguments(const std::vector<std::string>& word
   add_command(Arguments::Command::kFlags, "flags", "List the flags that Kiln reads from XLA_FLAGS");
 
   std::vector<std::string> others;
-  for (const std::string& word : words)
+  for (const std::string& word : words) {
     (word.starts_with("--xla_") ? arguments.flags : others).push_back(word);
+  }
   std::ranges::reverse(others);  // As CLI11 wants them.
   try {
     app.parse(others);

@@ -25,8 +25,9 @@ absl::StatusOr<std::vector<ZipMember>> CollectFiles(absl::Span<const std::string
     }
     absl::StatusOr<std::vector<ZipMember>> members = ReadZip(bytes);
     KILN_REQUIRE(members.ok(), path, ": ", members.status().message());
-    for (auto& [name, contents] : *members)
+    for (auto& [name, contents] : *members) {
       files.push_back({absl::StrCat(path, " (", name, ")"), std::move(contents)});
+    }
   }
   return files;
 }
@@ -97,8 +98,9 @@ std::vector<Literal> RandomArguments(absl::Span<const Shape> parameters, uint64_
 absl::Status WriteResults(const std::string& path, absl::Span<const Literal> results) {
   std::vector<ZipMember> files;
   for (const Literal& result : results) {
-    if (IsArray(result.shape()))
+    if (IsArray(result.shape())) {
       files.push_back({absl::StrCat("arr_", files.size(), ".npy"), WriteNpy(result)});
+    }
   }
   if (!path.ends_with(".npy")) return WriteFile(path, WriteZip(files));
   KILN_REQUIRE(files.size() == 1, "a .npy file holds one array, and the program returns ", files.size(),

@@ -56,8 +56,9 @@ TEST(ArrayFilesTest, DamageIsAnErrorOrHarmless) {
   const std::string npy = WriteNpy(RandomArguments({Shape{kF32, {2, 3}}}, 0).front());
   const std::vector<ZipMember> members = {{"a.npy", npy}};
   const std::string zip = WriteZip(members);
-  for (size_t size = 0; size < npy.size(); ++size)
+  for (size_t size = 0; size < npy.size(); ++size) {
     EXPECT_FALSE(ReadNpy(npy.substr(0, size), kF32).ok()) << size;
+  }
   for (size_t i = 0; i < zip.size(); ++i) {
     EXPECT_FALSE(ReadZip(zip.substr(0, i)).ok()) << i;
     std::string damaged = zip;

@@ -140,8 +140,9 @@ absl::StatusOr<std::string> Execute(const Arguments& arguments, const KilnPython
   KILN_ASSIGN_OR_RETURN(Module module, Load(arguments.program, services));
   if (arguments.command == Arguments::Command::kOpt) return RunPasses(arguments, module, options);
   KILN_ASSIGN_OR_RETURN(const Backend* backend, GetBackend("cpu"));
-  if (arguments.command == Arguments::Command::kCompile)
+  if (arguments.command == Arguments::Command::kCompile) {
     return Emit(arguments.emit, *backend, module, options);
+  }
   return Run(arguments, *backend, module, options, services);
 }
 
@@ -159,11 +160,11 @@ absl::Status ExecuteAndPrint(const Arguments& arguments, const KilnPythonService
 }  // namespace kiln::tools
 
 int KilnPythonMain(const char* const* words, size_t count, const KilnPythonServices* services) {
-  using namespace kiln::tools;
-  const std::variant<Arguments, int> parsed =
-      ParseArguments({words, words + count}, services->version, absl::StrJoin(kiln::PassNames(), ", "));
+  using kiln::tools::Arguments;
+  const std::variant<Arguments, int> parsed = kiln::tools::ParseArguments(
+      {words, words + count}, services->version, absl::StrJoin(kiln::PassNames(), ", "));
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
-  const absl::Status status = ExecuteAndPrint(std::get<Arguments>(parsed), *services);
+  const absl::Status status = kiln::tools::ExecuteAndPrint(std::get<Arguments>(parsed), *services);
   if (!status.ok()) absl::FPrintF(stderr, "kiln: %s\n", status.message());
   return status.ok() ? 0 : 1;
 }

@@ -65,8 +65,9 @@ absl::StatusOr<Values> ForeignCall(Translation& translation) {
                   .has_side_effect = source.Flag("has_side_effect"),
                   .operand_layouts = LayoutsOf(source.Array("operand_layouts")),
                   .result_layouts = LayoutsOf(source.Array("result_layouts"))};
-  if (!translation.draft.regions.empty())
+  if (!translation.draft.regions.empty()) {
     return Unimplemented("the target ", call.target, " is not supported");
+  }
   // A dictionary in either place means the typed FFI, whatever version the call states.
   for (const std::string_view place : {"backend_config", "mhlo.backend_config"}) {
     if (const auto dictionary = llvm::dyn_cast_or_null<mlir::DictionaryAttr>(source.Get(place))) {

@@ -85,8 +85,9 @@ absl::StatusOr<Values> TupleElement(const Translation& translation, mlir::Operat
   const uint64_t index = translation.source.Integer("index");
   if (!tuple || index >= tuple.size()) return InvalidArgument("its operand has no element ", index);
   Shapes before;
-  for (const mlir::Type type : tuple.getTypes().take_front(index))
+  for (const mlir::Type type : tuple.getTypes().take_front(index)) {
     KILN_RETURN_IF_ERROR(AppendShapes(type, before));
+  }
   const ValueSpan element =
       ValueSpan(translation.draft.operands).subspan(before.size(), translation.draft.shapes.size());
   return Values(element.begin(), element.end());
@@ -148,8 +149,9 @@ absl::StatusOr<Values> Importer::ImportBlock(Scope& scope, mlir::Block& block) {
     if (!IsConstant(&operation)) KILN_RETURN_IF_ERROR(ImportOperation(scope, operation));
   }
   --depth_;
-  if (!VhloOperation(block.back()).name().ends_with("return"))
+  if (!VhloOperation(block.back()).name().ends_with("return")) {
     return InvalidArgument("a region does not return");
+  }
   Values results;
   KILN_RETURN_IF_ERROR(AppendValues(scope, block.back().getOperands(), results));
   return results;
@@ -201,8 +203,9 @@ absl::StatusOr<Values> Importer::Translate(Scope& scope, mlir::Operation& operat
   const VhloOperation& source = translation.source;
   const std::string_view name = source.name();
   if (name == "get_tuple_element") return TupleElement(translation, operation);
-  if (name == "while" || name == "case" || name == "if")
+  if (name == "while" || name == "case" || name == "if") {
     return TranslateControlFlow(scope, operation, translation);
+  }
   if (name == "call" || name == "composite") {
     if (std::optional<Values> results = TranslateComposite(translation)) return *std::move(results);
     KILN_RETURN_IF_ERROR(AddCallee(translation, source.String(name == "call" ? "callee" : "decomposition")));

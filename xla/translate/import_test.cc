@@ -56,8 +56,9 @@ TEST_P(ImportTest, ThreadsImportAtOnce) {
   std::vector<std::jthread> threads;
   for (int i = 0; i < 4; ++i) {
     threads.emplace_back([&] {
-      for (int round = 0; round < 50; ++round)
+      for (int round = 0; round < 50; ++round) {
         EXPECT_EQ(ToText(ImportStableHlo(bytecode_).value()), expected);
+      }
     });
   }
 }

@@ -84,8 +84,9 @@ absl::StatusOr<Literal> StoredElements(const Shape& shape, llvm::ArrayRef<char> 
   Literal literal(size == shape.byte_size() ? shape : Shape{shape.type, {}},
                   {reinterpret_cast<const std::byte*>(bytes.data()), bytes.size()});
   if (const int bits = BitWidth(shape.type); bits < 8) {
-    for (std::byte& element : absl::MakeSpan(literal.mutable_data(), size))
+    for (std::byte& element : absl::MakeSpan(literal.mutable_data(), size)) {
       element &= std::byte((1 << bits) - 1);
+    }
   }
   return literal;
 }
@@ -171,8 +172,9 @@ absl::StatusOr<Literal> LiteralOf(mlir::Attribute attribute, bool expand_splat) 
   KILN_ASSIGN_OR_RETURN(Literal stored, StoredElements(shape, tensor.bytes()));
   if (!expand_splat || stored.shape() == shape) return stored;
 
-  if (shape.element_count() > kMaxExpandedSplatElements)
+  if (shape.element_count() > kMaxExpandedSplatElements) {
     return InvalidArgument("an attribute of shape ", shape, " is too large");
+  }
   Literal expanded(shape);
   const absl::Span<const std::byte> element = stored.bytes();
   for (int64_t i = 0; i < shape.element_count(); ++i) {

@@ -308,15 +308,17 @@ class VhloEncoding : public mlir::BytecodeDialectInterface {
         if (failed(reader.readType(element)) || !element.isIntOrFloat()) return {};
         return mlir::ComplexType::get(element);
       case kFunction:
-        if (!ReadList(reader, &Reader::readType, types) || !ReadList(reader, &Reader::readType, results))
+        if (!ReadList(reader, &Reader::readType, types) || !ReadList(reader, &Reader::readType, results)) {
           return {};
+        }
         return mlir::FunctionType::get(getContext(), types, results);
       case kBounded:
         if (failed(reader.readAttribute(bounds))) return {};
         [[fallthrough]];
       case kTensor:
-        if (!ReadList(reader, &Reader::readSignedVarInt, sizes) || failed(reader.readType(element)))
+        if (!ReadList(reader, &Reader::readSignedVarInt, sizes) || failed(reader.readType(element))) {
           return {};
+        }
         return mlir::RankedTensorType::getChecked([&] { return reader.emitError(); }, sizes, element,
                                                   nullptr);
       case kTuple:
@@ -325,8 +327,9 @@ class VhloEncoding : public mlir::BytecodeDialectInterface {
                                                           : nullptr;
       default:
         element = SimpleType(code, getContext());
-        if (!element)
+        if (!element) {
           reader.emitError() << "VHLO type " << code << " (quantized, unranked or newer) is not supported";
+        }
         return element;
     }
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
-#include "xla/backends/cpu/schedule.h"
+#include "xla/backends/cpu/vectorization.h"
 
 namespace kiln::cpu {
 namespace {
@@ -54,8 +54,9 @@ void TryExchange(Program& program, const Target& target, ArrayId array, const st
     });
     after += Cycles(stage, target);
   }
-  for (size_t i = 0; i < users.size() && after < 0.9 * before; ++i)
+  for (size_t i = 0; i < users.size() && after < 0.9 * before; ++i) {
     users[i]->stages[0] = std::move(stages[i]);
+  }
 }
 
 }  // namespace

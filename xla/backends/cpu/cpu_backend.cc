@@ -84,8 +84,9 @@ class Compilation {
     std::atomic<size_t> next = 0;
     ParallelFor(std::min(parts, std::ssize(functions_)), [&](int64_t) {
       std::optional<llvm::LLVMContext> context;
-      for (size_t i = next++; i < functions_.size(); i = next++)
+      for (size_t i = next++; i < functions_.size(); i = next++) {
         objects[i] = ObjectOf(functions_[i], context);
+      }
     });
     Artifact artifact{.program = std::move(description_), .constants = std::move(program_.constants)};
     for (absl::StatusOr<std::string>& object : objects) {
@@ -109,8 +110,9 @@ class Compilation {
 
   void DescribeInterface(const Module& module) {
     description_.set_name(module.name);
-    for (const Instruction* parameter : module.entry->parameters)
+    for (const Instruction* parameter : module.entry->parameters) {
       *description_.add_parameters() = ToProto(parameter->shape());
+    }
     for (const Value result : module.entry->results) *description_.add_results() = ToProto(result.shape());
     for (const Donation& donation : program_.aliases) {
       proto::Alias& alias = *description_.add_aliases();
@@ -123,9 +125,10 @@ class Compilation {
 
   std::string KernelsText() const {
     std::string text;
-    for (const Function& function : functions_)
+    for (const Function& function : functions_) {
       absl::StrAppend(&text, "// ", function.symbol, "\n", function.text, "\n");
-    return text;
+      return text;
+    }
   }
 
   absl::Status Dump() {

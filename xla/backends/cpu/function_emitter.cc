@@ -142,8 +142,11 @@ class FunctionEmitter {
         builder_.CreateLoad(builder_.getInt32Ty(), AddressOf(conditional.selector)), after);
     for (size_t i = 0; i < conditional.blocks.size(); ++i) {
       llvm::BasicBlock* const branch = flow_.NewBlock();
-      i + 1 < conditional.blocks.size() ? choice->addCase(builder_.getInt32(i), branch)
-                                        : choice->setDefaultDest(branch);
+      if (i + 1 < conditional.blocks.size()) {
+        choice->addCase(builder_.getInt32(i), branch);
+      } else {
+        choice->setDefaultDest(branch);
+      }
       builder_.SetInsertPoint(branch);
       EmitBlock(conditional.blocks[i]);
       builder_.CreateBr(after);

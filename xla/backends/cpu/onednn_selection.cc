@@ -173,8 +173,9 @@ absl::Status SelectOneDnn(Module& module, const Options& options, const Target& 
   Rewrite(module, [&](Builder& builder, Instruction& instruction) -> std::optional<Values> {
     if (instruction.opcode != Opcode::kDot && instruction.opcode != Opcode::kConvolution) return std::nullopt;
     const std::optional<ElementType> sum_type = SumType(instruction);
-    if (!sum_type || SizesOf(instruction).depth < 2 || !(forced || SuitsAmx(instruction)))
+    if (!sum_type || SizesOf(instruction).depth < 2 || !(forced || SuitsAmx(instruction))) {
       return std::nullopt;
+    }
     const absl::StatusOr<Value> sums = EmitExactly(builder, instruction, *sum_type, tasks);
     if (forced) status.Update(sums.status());
     if (!sums.ok() || !*sums) return std::nullopt;

@@ -40,8 +40,9 @@ class CallSite {
   }
 
   llvm::Value* Address(ArrayId array, Index position) {
-    for (VariableSet rest = taken_; rest; rest &= rest - 1)
+    for (VariableSet rest = taken_; rest; rest &= rest - 1) {
       position = position.Without(std::countr_zero(rest));
+    }
     return nodes_.EmitAddress(array, position);
   }
 
@@ -115,8 +116,9 @@ void EmitProduct(const TileContext& context, Stage stage) {
                                   .CreateAlloca(contents->getType());
     builder.CreateMemCpy(copy, llvm::Align(8), std::exchange(description, copy), llvm::Align(8),
                          sizeof(nest));
-    for (const auto& [offset, loop] : ragged)
+    for (const auto& [offset, loop] : ragged) {
       builder.CreateStore(site.Extent(loop), builder.CreatePtrAdd(copy, builder.getInt64(offset)));
+    }
   }
   site.Emit([&] {
     Call(builder, "kiln_product",

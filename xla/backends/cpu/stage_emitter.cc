@@ -49,8 +49,10 @@ class StageEmitter {
     if (loop == first_combined_) return EmitCombination(copies);
     if (loop < stage_.loop_count()) return EmitLoop(loop, copies);
     if (stage_.kind == Stage::Kind::kMap) return EmitMap(copies);
-    for (const Copy& copy : copies)
-      stage_.kind == Stage::Kind::kScan ? EmitScanStep(copy) : EmitReduceStep(copy);
+    for (const Copy& copy : copies) {
+      if (stage_.kind == Stage::Kind::kScan) EmitScanStep(copy);
+      if (stage_.kind == Stage::Kind::kReduce) EmitReduceStep(copy);
+    }
   }
 
   // Emits `size` iterations of a loop, from `base`, as one body.
@@ -68,8 +70,9 @@ class StageEmitter {
                                                         std::clamp<int64_t>(size - offset, 2, lanes));
         copy.variables.push_back(base + offset + lane);
         copy.is_partial |= is_partial;
-        if (loop >= first_combined_)
+        if (loop >= first_combined_) {
           copy.accumulator = parent.accumulator * schedule_.unroll[loop] + static_cast<int>(offset / lanes);
+        }
       }
     }
     Enter(loop + 1, copies);
@@ -179,8 +182,9 @@ class StageEmitter {
   LlvmValues Shuffled(const LlvmValues& values, const LlvmValues& others, int lanes,
                       absl::FunctionRef<int(int)> source) {
     LlvmValues results;
-    for (size_t i = 0; i < values.size(); ++i)
+    for (size_t i = 0; i < values.size(); ++i) {
       results.push_back(Shuffle(builder_, values[i], others.empty() ? nullptr : others[i], lanes, source));
+    }
     return results;
   }
 
@@ -188,16 +192,18 @@ class StageEmitter {
     int chains = 1;
     for (int loop = first_combined_; loop < stage_.loop_count(); ++loop) chains *= schedule_.unroll[loop];
     const LlvmValues identity = Vectors(stage_.combiner.identity);
-    for (size_t i = 0; i < results.size() * chains; ++i)
+    for (size_t i = 0; i < results.size() * chains; ++i) {
       accumulators_.insert(accumulators_.end(), identity.begin(), identity.end());
+    }
     for (size_t i = 0; i < results.size(); ++i) results[i].accumulator = static_cast<int>(i);
     EmitLoop(first_combined_, results);
 
     for (size_t i = 0; i < results.size() && stage_.kind == Stage::Kind::kReduce; ++i) {
       const int first = static_cast<int>(i) * chains;
       LlvmValues total = Accumulator(first);
-      for (int chain = 1; chain < chains; ++chain)
+      for (int chain = 1; chain < chains; ++chain) {
         total = nodes_.Merge(stage_.combiner, total, Accumulator(first + chain));
+      }
       if (across_lanes_) total = nodes_.MergeLanes(stage_.combiner, total);
       const std::vector<Store> stores = StoresOf(results[i]);
       for (size_t k = 0; k < count_; ++k) nodes_.EmitStore(stores[k], total[k]);
@@ -210,8 +216,7 @@ class StageEmitter {
     const LlvmValues old = Accumulator(copy.accumulator);
     const Node* term = stores[0].value;
     LlvmValues next;
-    if (stage_.combiner.Is(Opcode::kAdd) && term->Is(Opcode::kMultiply) && IsFloat(term->type) &&
-        !IsNarrowFloat(term->type)) {
+    if (stage_.combiner.Contracts(term)) {
       const auto argument = [&](int number) { return graph_.Argument(number, term->type); };
       const Combiner fused{.results = {graph_.Elementwise(Opcode::kMultiplyAdd, term->type,
                                                           {argument(1), argument(2), argument(0)})}};
@@ -262,8 +267,9 @@ class StageEmitter {
 
 NodeEmitter TileContext::NewNodeEmitter(int lanes) const {
   NodeEmitter nodes(flow, program, target, address, lanes);
-  for (size_t axis = 0; axis < coordinates.size(); ++axis)
+  for (size_t axis = 0; axis < coordinates.size(); ++axis) {
     nodes.Bind(kFirstTileVariable + static_cast<int>(axis), coordinates[axis]);
+  }
   return nodes;
 }
 

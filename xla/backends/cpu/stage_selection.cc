@@ -8,7 +8,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "xla/backends/cpu/routine_calls.h"
-#include "xla/backends/cpu/schedule.h"
+#include "xla/backends/cpu/vectorization.h"
 #include "xla/kernel/transforms.h"
 
 namespace kiln::cpu {
@@ -47,12 +47,16 @@ class Selector {
         Append(std::move(step.stages[0]));
         continue;
       }
-      // A copy must not leave a branch: it might never have been needed.
-      const bool is_loop = step.kind == Step::Kind::kWhile;
-      std::vector<EnclosingLoop> around = is_loop ? std::vector<EnclosingLoop>() : std::exchange(loops_, {});
-      if (is_loop) loops_.push_back(EnclosingLoop(step, selected));
-      for (Block& inner : step.blocks) Select(inner);
-      is_loop ? loops_.pop_back() : loops_.swap(around);
+      if (step.kind == Step::Kind::kWhile) {
+        loops_.emplace_back(step, selected);
+        for (Block& inner : step.blocks) Select(inner);
+        loops_.pop_back();
+      } else {
+        // A copy must not leave a branch: it might never have been needed.
+        std::vector<EnclosingLoop> around = std::exchange(loops_, {});
+        for (Block& inner : step.blocks) Select(inner);
+        loops_ = std::move(around);
+      }
       selected.push_back(std::move(step));
     }
     block = std::move(selected);
@@ -78,8 +82,9 @@ class Selector {
     if (!SelectProduct(stage) && !SelectTranspose(stage)) {
       const Vectorization vectorization =
           ChooseVectorization(stage, target_, [&](ArrayId array) { return IsInvariant(array); });
-      for (const Node* load : vectorization.rearranged)
+      for (const Node* load : vectorization.rearranged) {
         AppendOutlined(stage, load, vectorization.rate.vector_loop);
+      }
     }
     block_->push_back(Step::Kernel(std::move(stage)));
   }
@@ -102,12 +107,14 @@ class Selector {
 
   static bool SelectTranspose(Stage& stage) {
     if (stage.kind != Stage::Kind::kMap || stage.stores.size() > 1 ||
-        stage.LoopsOfKind(Loop::Kind::kSequential))
+        stage.LoopsOfKind(Loop::Kind::kSequential)) {
       return false;
+    }
     const Store& store = stage.stores[0];
     const int minor = stage.MinorLoop();
-    if (minor < 0 || store.guard || !IsRegularLoad(store.value) || store.value->index.Stride(minor) <= 1)
+    if (minor < 0 || store.guard || !IsRegularLoad(store.value) || store.value->index.Stride(minor) <= 1) {
       return false;
+    }
     if (FindTransposedLoop(stage, store.value, minor) < 0) return false;
     stage.kind = Stage::Kind::kTranspose;
     return true;
@@ -155,8 +162,9 @@ class Selector {
 void SelectStages(Program& program, const Target& target) { Selector(program, target).Select(program.steps); }
 
 StageRate RateOf(const Stage& stage, const Target& target) {
-  if (stage.kind != Stage::Kind::kProduct && stage.kind != Stage::Kind::kTranspose)
+  if (stage.kind != Stage::Kind::kProduct && stage.kind != Stage::Kind::kTranspose) {
     return ChooseVectorization(stage, target).rate;
+  }
   const int lanes = std::max(1, target.vector_bytes / std::max(4, ByteWidth(stage.stores[0].value->type)));
   if (stage.kind == Stage::Kind::kTranspose) return {3.0 / lanes, stage.MinorLoop(), lanes};
   // Two multiply-adds a cycle, each of as many narrow elements as fit a lane.

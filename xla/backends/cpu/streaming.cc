@@ -13,13 +13,15 @@ int64_t RowsPerPass(const Stage& stage, const Schedule& schedule, const Program&
                     const Target& target) {
   const int column = schedule.vector_loop, row = stage.loop_count() - 1;
   if (stage.kind != Stage::Kind::kReduce || column < 0 ||
-      stage.LoopsOfKind(Loop::Kind::kCombined) != Only(row))
+      stage.LoopsOfKind(Loop::Kind::kCombined) != Only(row)) {
     return 0;
+  }
   // Registers win where they hold a whole row, or where several results share each load.
   const int64_t copies = std::reduce(schedule.unroll.begin(), schedule.unroll.end(), 1, std::multiplies());
   if (column == row || copies != schedule.unroll[column] || copies < 4 ||
-      stage.loops[column].extent < 24 * schedule.lanes)
+      stage.loops[column].extent < 24 * schedule.lanes) {
     return 0;
+  }
   const bool streams = std::ranges::any_of(AccessesOf(stage), [&](const Access& access) {
     return access.load && access.position->Stride(column) == 1 && access.position->Stride(row) != 0 &&
            program.arrays[access.array].bytes() > 2 * target.l2_bytes;
@@ -28,8 +30,9 @@ int64_t RowsPerPass(const Stage& stage, const Schedule& schedule, const Program&
   for (const int64_t rows : {4, 3, 5, 2}) {
     const Loop& loop = stage.loops[row];
     if (loop.extent % rows == 0 && loop.extent > rows &&
-        (loop.ragged_axis < 0 || loop.last_extent % rows == 0))
+        (loop.ragged_axis < 0 || loop.last_extent % rows == 0)) {
       return rows;
+    }
   }
   return 0;
 }
@@ -50,8 +53,9 @@ std::vector<Stage> StreamRows(const Stage& stage, const Schedule& schedule, Prog
   passes.loops[row].last_extent /= rows;
 
   Nodes totals;
-  for (const Store& store : stage.stores)
+  for (const Store& store : stage.stores) {
     totals.push_back(graph.Load(store.array, store.value->type, store.position));
+  }
   for (int64_t offset = 0; offset < rows; ++offset) {
     Substitution at_row(&graph);
     at_row.Set(row, graph.Variable(row, passes.loops[row].extent) * rows + offset);

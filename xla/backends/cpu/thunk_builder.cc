@@ -98,8 +98,9 @@ class ThunkBuilder {
       KILN_RETURN_IF_ERROR(Describe(step, thunk));
       thunk.set_origin(OriginOf(step));
       if (!step.blocks.empty() && step.kind != Step::Kind::kFunction) continue;
-      for (const ArrayId array : ArraysOf(step))
+      for (const ArrayId array : ArraysOf(step)) {
         description_.set_bytes_accessed(description_.bytes_accessed() + program_.arrays[array].bytes());
+      }
     }
     return absl::OkStatus();
   }
@@ -150,9 +151,10 @@ class ThunkBuilder {
     const size_t inputs = outputs.begin() - buffers.begin();
     SetBuffers(thunk, absl::MakeSpan(buffers).first(inputs), absl::MakeSpan(buffers).subspan(inputs));
 
-    if (!options_.cpu_enable_mlir_fusion_outlining)
+    if (!options_.cpu_enable_mlir_fusion_outlining) {
       absl::StrAppend(&text, "// use ", functions_.size(), "\n");
-    const auto [entry, added] = function_numbers_.emplace(text, functions_.size());
+      const auto [entry, added] = function_numbers_.emplace(text, functions_.size());
+    }
     if (added) {
       const std::string symbol =
           absl::StrCat("kernel_", absl::Hex(llvm::xxh3_64bits(text), absl::kZeroPad16));
@@ -165,8 +167,9 @@ class ThunkBuilder {
                                std::ranges::any_of(step.stages, SumsProducts));
     kernel.set_scratch_size(ScratchSize(program_, step));
     ForEachStep(step, [&](const Step& inner) {
-      for (const Stage& stage : inner.stages)
+      for (const Stage& stage : inner.stages) {
         description_.set_flops(description_.flops() + Flops(stage) * kernel.tasks());
+      }
     });
   }
 

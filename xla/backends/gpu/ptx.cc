@@ -46,7 +46,11 @@ class KernelEmitter {
                                                         read(llvm::Intrinsic::nvvm_read_ptx_sreg_ntid_x));
     llvm::Value* const thread =
         builder_.CreateAdd(block_start, read(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x));
-    stage_.kind == Stage::Kind::kMap ? EmitMap(thread) : EmitReduction(thread);
+    if (stage_.kind == Stage::Kind::kMap) {
+      EmitMap(thread);
+    } else {
+      EmitReduction(thread);
+    }
     builder_.CreateRetVoid();
   }
 
@@ -144,8 +148,9 @@ absl::StatusOr<std::string> EmitPtx(Module& module, std::string_view architectur
   llvm::LLVMContext context;
   llvm::Module kernels("kiln", context);
   for (const Step& step : program.steps) {
-    if (!HasSchedule(step))
+    if (!HasSchedule(step)) {
       return Unimplemented("only elementwise operations and reductions have GPU schedules");
+    }
     KernelEmitter(program, target, step, kernels).Emit();
   }
   return EmitMachineCode(kernels, target, CodeForm::kAssembly);

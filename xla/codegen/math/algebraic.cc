@@ -76,7 +76,7 @@ Expr Cbrt(Expr x) {
       mantissa *
       PowerOfTwo(NearestInteger(MultiplyAdd(third.value, -3, exponent), 1, x.exponent_bias()).bits);
   // Halley's step takes the 11 bits of the polynomial to over 33, and Newton's doubles those.
-  Expr y = Polynomial(m, coefficients::kCbrt);
+  Expr y = Polynomial(m, kCbrt);
   const Expr cube = y * y * y;
   y = MultiplyAdd(y, (m - cube) / MultiplyAdd(cube, 2, m), y);
   const Pair square = ExactProduct(y, y);

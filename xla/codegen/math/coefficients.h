@@ -2,7 +2,7 @@
 #pragma once
 
 // clang-format off
-namespace kiln::coefficients {
+namespace kiln::math {
 
 // exp(r) = 1 + r + r^2 P(r), for |r| <= log(2) / 2.
 inline constexpr double kExpF32[] = {  // Error 2^-26.1.
@@ -175,4 +175,4 @@ inline constexpr double kTwoOverPi[] = {
     -32871137.0, 28629499.0, 15891633.0, -26356782.0, -29399394.0, 25143478.0, -11371604.0, 33225084.0,
     24853767.0, 15195689.0, 19476135.0, -16853012.0, 18845021.0, 2185229.0, -16486456.0};
 
-}  // namespace kiln::coefficients
+}  // namespace kiln::math

@@ -7,9 +7,6 @@
 namespace kiln::math {
 namespace {
 
-using namespace coefficients;
-using std::numbers::log2e;
-
 Numbers Ln2(Expr x) { return ByWidth(x, kLn2F32, kLn2F64); }
 
 // x - n log(2).
@@ -82,8 +79,9 @@ Expr Erf(Expr x) {
   const Expr magnitude = AtMost(Abs(x), (kPieces - 1) / pieces_per_unit);
   const SmallInteger piece = NearestInteger(magnitude, pieces_per_unit);
   absl::InlinedVector<Expr, 16> polynomial;
-  for (int i = 0; i < table.size(); i += kPieces)
+  for (int i = 0; i < table.size(); i += kPieces) {
     polynomial.push_back(LookUp(table.subspan(i, kPieces), piece.bits));
+  }
   // The table is scaled so that this does not underflow for the least normal x.
   const Expr tail = Polynomial(MultiplyAdd(magnitude, pieces_per_unit, -piece.value), polynomial);
   return CopySign(MultiplyAdd(AtMost(magnitude, 1), 16, tail) * (1.0 / 16), x);

@@ -30,8 +30,10 @@ class Expr {
  public:
   Expr(const Emitter& emitter, llvm::Value* value, bool is_unsigned = false)
       : emitter_(&emitter), value_(value), is_unsigned_(is_unsigned) {}
+  // NOLINTBEGIN(google-explicit-constructor): formulas mix numbers and values.
   Expr(double number) : real_(number) {}
   Expr(std::integral auto number) : real_(number), integer_(number) {}
+  // NOLINTEND(google-explicit-constructor)
 
   bool has_type() const { return value_ != nullptr; }
   llvm::Value* value() const { return value_; }

@@ -33,8 +33,9 @@ Expr Polynomial(Expr x, absl::Span<const Expr> coefficients) {
   absl::InlinedVector<Expr, 16> terms(coefficients.begin() + 1, coefficients.end());
   for (Expr power = x;; power = power * power) {
     absl::InlinedVector<Expr, 16> pairs;
-    for (int i = 0; i < terms.size(); i += 2)
+    for (int i = 0; i < terms.size(); i += 2) {
       pairs.push_back(Horner(power, absl::MakeSpan(terms).subspan(i, 2)));
+    }
     if (pairs.size() == 1) return MultiplyAdd(pairs[0], x, coefficients[0]);
     terms = std::move(pairs);
   }

@@ -10,12 +10,12 @@
 namespace kiln::math {
 namespace {
 
-using namespace llvm::Intrinsic;
+namespace Intrinsic = llvm::Intrinsic;
 
 // The intrinsics of one instruction, for registers of 128, 256 and 512 bits.
 struct Forms {
-  ID f32[3];
-  ID f64[3];
+  Intrinsic::ID f32[3];
+  Intrinsic::ID f64[3];
 };
 
 // Lanes [first, first + count) of a value. Those past its end are poison.
@@ -51,7 +51,7 @@ int RegisterBits(Expr x, int least = 128) {
 }
 
 // Fills in the parameters that follow `arguments`: all lanes are active, and round in the current direction.
-llvm::Value* CallUnmasked(llvm::IRBuilderBase& builder, ID intrinsic,
+llvm::Value* CallUnmasked(llvm::IRBuilderBase& builder, Intrinsic::ID intrinsic,
                           llvm::SmallVector<llvm::Value*> arguments) {
   constexpr int kCurrentDirection = 4;
   for (llvm::Type* type : getType(builder.getContext(), intrinsic)->params().drop_front(arguments.size())) {
@@ -67,7 +67,7 @@ Expr Apply(const Forms& forms, absl::Span<const Expr> operands,
            llvm::ArrayRef<llvm::Value*> immediates = {}) {
   const Expr x = operands.front();
   const int bits = RegisterBits(x);
-  const ID intrinsic = (x.is_double() ? forms.f64 : forms.f32)[bits / 256];
+  const Intrinsic::ID intrinsic = (x.is_double() ? forms.f64 : forms.f32)[bits / 256];
   return ByRegister(operands, bits, [&](llvm::SmallVector<llvm::Value*> arguments) {
     arguments.append(immediates.begin(), immediates.end());
     return CallUnmasked(x.builder(), intrinsic, std::move(arguments));
@@ -95,7 +95,7 @@ Expr LookUp(absl::Span<const double> table, Expr index) {
     return LoadEntry(table, index.width(), index & 15);
   }
   llvm::Type* element = is_double ? builder.getDoubleTy() : builder.getFloatTy();
-  const auto permute = [&](ID intrinsic, int bits, absl::Span<const double> entries) {
+  const auto permute = [&](Intrinsic::ID intrinsic, int bits, absl::Span<const double> entries) {
     return ByRegister({index}, bits, [&](llvm::SmallVector<llvm::Value*> indices) {
       if (!is_double) return CallUnmasked(builder, intrinsic, {ConstantVector(element, entries), indices[0]});
       return CallUnmasked(
@@ -104,10 +104,11 @@ Expr LookUp(absl::Span<const double> table, Expr index) {
     });
   };
   if (features.avx512) {
-    return permute(is_double ? x86_avx512_vpermi2var_pd_512 : x86_avx512_permvar_sf_512, 512, table);
+    return permute(is_double ? Intrinsic::x86_avx512_vpermi2var_pd_512 : Intrinsic::x86_avx512_permvar_sf_512,
+                   512, table);
   }
-  const Expr low = permute(x86_avx2_permps, 256, table.first(8));
-  const Expr high = permute(x86_avx2_permps, 256, table.last(8));
+  const Expr low = permute(Intrinsic::x86_avx2_permps, 256, table.first(8));
+  const Expr high = permute(Intrinsic::x86_avx2_permps, 256, table.last(8));
   return Select((index << 28) < 0, high, low);
 }
 
@@ -125,7 +126,8 @@ Expr ToHalfBits(Expr x) {
 Expr ToBfloatBits(Expr x) {
   llvm::IRBuilderBase& builder = x.builder();
   const int bits = RegisterBits(x, 256);
-  const ID intrinsic = bits == 512 ? x86_avx512bf16_cvtneps2bf16_512 : x86_avx512bf16_cvtneps2bf16_256;
+  const Intrinsic::ID intrinsic =
+      bits == 512 ? Intrinsic::x86_avx512bf16_cvtneps2bf16_512 : Intrinsic::x86_avx512bf16_cvtneps2bf16_256;
   return ByRegister({x}, bits, [&](llvm::SmallVector<llvm::Value*> arguments) {
     return Bits(x.With(CallUnmasked(builder, intrinsic, std::move(arguments)))).value();
   });
@@ -134,22 +136,27 @@ Expr ToBfloatBits(Expr x) {
 namespace avx512 {
 
 Expr Scale(Expr x, Expr exponent) {
-  return Apply(
-      {{x86_avx512_mask_scalef_ps_128, x86_avx512_mask_scalef_ps_256, x86_avx512_mask_scalef_ps_512},
-       {x86_avx512_mask_scalef_pd_128, x86_avx512_mask_scalef_pd_256, x86_avx512_mask_scalef_pd_512}},
-      {x, exponent});
+  return Apply({{Intrinsic::x86_avx512_mask_scalef_ps_128, Intrinsic::x86_avx512_mask_scalef_ps_256,
+                 Intrinsic::x86_avx512_mask_scalef_ps_512},
+                {Intrinsic::x86_avx512_mask_scalef_pd_128, Intrinsic::x86_avx512_mask_scalef_pd_256,
+                 Intrinsic::x86_avx512_mask_scalef_pd_512}},
+               {x, exponent});
 }
 
 Expr Range(Expr a, Expr b, bool is_maximum) {
   constexpr int kKeepSign = 4;
-  return Apply({{x86_avx512_mask_range_ps_128, x86_avx512_mask_range_ps_256, x86_avx512_mask_range_ps_512},
-                {x86_avx512_mask_range_pd_128, x86_avx512_mask_range_pd_256, x86_avx512_mask_range_pd_512}},
+  return Apply({{Intrinsic::x86_avx512_mask_range_ps_128, Intrinsic::x86_avx512_mask_range_ps_256,
+                 Intrinsic::x86_avx512_mask_range_ps_512},
+                {Intrinsic::x86_avx512_mask_range_pd_128, Intrinsic::x86_avx512_mask_range_pd_256,
+                 Intrinsic::x86_avx512_mask_range_pd_512}},
                {a, b}, {a.builder().getInt32(kKeepSign | is_maximum)});
 }
 
 Expr EstimateRsqrt(Expr x) {
-  return Apply({{x86_avx512_rsqrt14_ps_128, x86_avx512_rsqrt14_ps_256, x86_avx512_rsqrt14_ps_512},
-                {x86_avx512_rsqrt14_pd_128, x86_avx512_rsqrt14_pd_256, x86_avx512_rsqrt14_pd_512}},
+  return Apply({{Intrinsic::x86_avx512_rsqrt14_ps_128, Intrinsic::x86_avx512_rsqrt14_ps_256,
+                 Intrinsic::x86_avx512_rsqrt14_ps_512},
+                {Intrinsic::x86_avx512_rsqrt14_pd_128, Intrinsic::x86_avx512_rsqrt14_pd_256,
+                 Intrinsic::x86_avx512_rsqrt14_pd_512}},
                {x});
 }
 
@@ -158,10 +165,12 @@ Expr FixUp(Expr result, Expr input, const Responses& responses) {
                                responses.negative, responses.infinity, responses.negative, Response::kResult};
   uint32_t table = 0;
   for (int i = 0; i < 8; ++i) table |= static_cast<uint32_t>(by_class[i]) << 4 * i;
-  return Apply(
-      {{x86_avx512_mask_fixupimm_ps_128, x86_avx512_mask_fixupimm_ps_256, x86_avx512_mask_fixupimm_ps_512},
-       {x86_avx512_mask_fixupimm_pd_128, x86_avx512_mask_fixupimm_pd_256, x86_avx512_mask_fixupimm_pd_512}},
-      {result, input, Bits(input).Like(table)}, {/*exceptions to report*/ input.builder().getInt32(0)});
+  return Apply({{Intrinsic::x86_avx512_mask_fixupimm_ps_128, Intrinsic::x86_avx512_mask_fixupimm_ps_256,
+                 Intrinsic::x86_avx512_mask_fixupimm_ps_512},
+                {Intrinsic::x86_avx512_mask_fixupimm_pd_128, Intrinsic::x86_avx512_mask_fixupimm_pd_256,
+                 Intrinsic::x86_avx512_mask_fixupimm_pd_512}},
+               {result, input, Bits(input).Like(table)},
+               {/*exceptions to report*/ input.builder().getInt32(0)});
 }
 
 }  // namespace avx512

@@ -9,8 +9,6 @@
 namespace kiln::math {
 namespace {
 
-using namespace coefficients;
-
 // The number (mantissa + rest) 2^exponent, where the rest is below the mantissa's last place.
 struct Argument : Decomposition {
   std::optional<Expr> rest;

@@ -40,8 +40,9 @@ Expr PowFromTables(Expr x, double y) {
   double coefficient = 1;
   for (int k = 1; k <= kDegree; ++k) terms.push_back(x.Like(coefficient *= (y - k + 1) / k));
   for (Expr power = r; terms.size() > 1; power = power * power) {
-    for (size_t i = 0; i < terms.size() / 2; ++i)
+    for (size_t i = 0; i < terms.size() / 2; ++i) {
       terms[i] = MultiplyAdd(terms[2 * i + 1], power, terms[2 * i]);
+    }
     terms.erase(terms.begin() + std::ssize(terms) / 2, terms.end());
   }
   const Expr usual = scale.high + MultiplyAdd(scale.high * r, terms[0], scale.low);

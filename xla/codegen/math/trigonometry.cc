@@ -8,8 +8,6 @@
 namespace kiln::math {
 namespace {
 
-using namespace coefficients;
-
 // An angle as rest + quadrant pi / 2, with |rest| <= pi / 4. Only the low two bits of `quadrant` count.
 struct Angle {
   Pair rest;

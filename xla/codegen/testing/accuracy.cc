@@ -78,11 +78,13 @@ Limits LimitsOf(ElementType type) {
 
 // The error of one part, in units of the last place of `size`.
 double PartError(Long actual, Long expected, Long size, const Limits& limits, bool flushes, bool is_complex) {
-  if (std::isnan(expected) || std::isnan(actual))
+  if (std::isnan(expected) || std::isnan(actual)) {
     return std::isnan(expected) == std::isnan(actual) ? 0 : kInfinity;
+  }
   if (std::isinf(actual) && std::abs(expected) > limits.largest) return actual * expected > 0 ? 0 : kInfinity;
-  if (actual == 0 && expected == 0)
+  if (actual == 0 && expected == 0) {
     return is_complex || std::signbit(actual) == std::signbit(expected) ? 0 : kInfinity;
+  }
   if (std::isinf(expected)) return kInfinity;
   // Below the normal range, all that counts is to stay there.
   if (flushes && std::max(std::abs(expected), std::abs(actual)) <= limits.least_normal * 1.000001) return 0;
@@ -166,8 +168,9 @@ WorstError MeasureError(const MathFunction& function, const Target& target,
     if (std::ranges::any_of(std::array{x.real(), x.imag(), y.real(), y.imag()}, is_flushed)) continue;
     const Z expected = function.reference(x, y);
     // C asks no more of an infinite quotient than that one part be infinite.
-    if (function.opcode == kDivide && std::isinf(std::abs(expected)) && std::isinf(std::abs(actual)))
+    if (function.opcode == kDivide && std::isinf(std::abs(expected)) && std::isinf(std::abs(actual))) {
       continue;
+    }
     const Long size = std::fmax(std::abs(expected.real()), std::abs(expected.imag()));
     const double ulps =
         std::max(PartError(actual.real(), expected.real(), size, limits, flushes, IsComplex(type)),

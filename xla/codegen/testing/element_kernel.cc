@@ -86,8 +86,9 @@ std::optional<int64_t> FirstDifference(const Literal& a, const Literal& b) {
   const Shape shape = {type, {a.shape().element_count() * parts}};
   const Literal x(shape, a.bytes()), y(shape, b.bytes());
   for (int64_t i = 0; i < shape.element_count(); ++i) {
-    if (x.GetBits(i) != y.GetBits(i) && !(std::isnan(x.GetDouble(i)) && std::isnan(y.GetDouble(i))))
+    if (x.GetBits(i) != y.GetBits(i) && !(std::isnan(x.GetDouble(i)) && std::isnan(y.GetDouble(i)))) {
       return i / parts;
+    }
   }
   return std::nullopt;
 }
@@ -117,8 +118,9 @@ std::string CompileElementLoop(const Target& target, int lanes, const ElementOpe
   llvm::PHINode* position = builder.CreatePHI(builder.getInt64Ty(), 2);
   const Access access = {builder, target.element_features, lanes, position};
   std::vector<llvm::Value*> operands;
-  for (int i = 0; i < input_count; ++i)
+  for (int i = 0; i < input_count; ++i) {
     operands.push_back(access.Load(operation.operand_types[i], buffers[i]));
+  }
   if (operation.constant) operands.push_back(ElementConstant(context, *operation.constant, lanes));
   access.Store(operation.result_type, buffers.back(),
                EmitElementwise(builder, target.element_features, operation.opcode, operation.attributes,

@@ -19,8 +19,9 @@ WorstError Measure(const MathFunction& function, ElementType type, const Target&
   const auto measure = [&](absl::Span<const Literal> operands) {
     return MeasureError(function, target, operands, kernel(operands));
   };
-  if (type != ElementType::kF32 || function.arity > 1)
+  if (type != ElementType::kF32 || function.arity > 1) {
     return measure(RandomOperands(function, type, samples));
+  }
   constexpr int64_t kBatch = 1 << 14;
   WorstError worst;
   Literal operand(Shape{type, {kBatch}});

@@ -28,8 +28,9 @@ void ConvertToAccumulators(Builder& builder, Values& operands) {
   const size_t count = operands.size() / 2;
   for (size_t i = 0; i < count; ++i) {
     const ElementType accumulator = operands[count + i].type();
-    if (IsFloat(operands[i].type()) && IsFloat(accumulator))
+    if (IsFloat(operands[i].type()) && IsFloat(accumulator)) {
       operands[i] = builder.Convert(operands[i], accumulator);
+    }
   }
 }
 
@@ -85,10 +86,12 @@ absl::StatusOr<Values> AddXlaInstruction(Builder& builder, Instruction instructi
                                          bool has_shapes) {
   const Opcode opcode = instruction.opcode;
   if (opcode == Opcode::kSelect || opcode == Opcode::kClamp) BroadcastScalars(builder, instruction);
-  if (opcode == Opcode::kReduce || opcode == Opcode::kReduceWindow)
+  if (opcode == Opcode::kReduce || opcode == Opcode::kReduceWindow) {
     ConvertToAccumulators(builder, instruction.operands);
-  if (opcode == Opcode::kConditional)
+  }
+  if (opcode == Opcode::kConditional) {
     KILN_RETURN_IF_ERROR(ShareBranchOperands(builder, instruction, operands.elements));
+  }
   // On one device a sharding constraint does nothing.
   if (Calls(instruction, "Sharding")) return instruction.operands;
   if (Calls(instruction, "TopK") && instruction.shapes.size() == 2 && instruction.shape().rank() > 0) {

@@ -69,8 +69,9 @@ bool FieldReader::ReadIfPresent(std::string_view name, absl::FunctionRef<void()>
     const size_t resume = scanner_.Position();
     scanner_.Seek(field.value_start);
     parse();
-    if (scanner_.Position() != field.value_end)
+    if (scanner_.Position() != field.value_end) {
       scanner_.FailExpecting(absl::StrCat("the end of '", name, "'"));
+    }
     scanner_.Seek(resume);
     return true;
   }

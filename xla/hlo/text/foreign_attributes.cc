@@ -102,8 +102,9 @@ std::string_view BytesOf(const Literal& literal) {
 Literal ParseArray(Scanner& scanner) {
   const ElementType type = ParseType(scanner);
   std::string bytes;
-  if (!scanner.Eat(">"))
+  if (!scanner.Eat(">")) {
     scanner.List(":", ">", [&] { bytes += BytesOf(ParseLiteral(scanner, {type}, Syntax::kMlir)); });
+  }
   return FromBytes({type, {std::ssize(bytes) / ByteWidth(type)}}, bytes);
 }
 

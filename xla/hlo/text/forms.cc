@@ -81,8 +81,9 @@ Dimensions ParseLabels(Scanner& scanner, std::string_view labels) {
   const size_t start = scanner.Position();
   const std::string_view text = scanner.TakeWhile([](char c) { return absl::ascii_isalnum(c); });
   labels = labels.substr(0, std::max<size_t>(text.size(), 2));
-  if (!std::ranges::is_permutation(text, labels))
+  if (!std::ranges::is_permutation(text, labels)) {
     scanner.FailAt(start, "expected the labels '", labels, "' in some order");
+  }
   Dimensions layout;
   for (char label : labels) layout.push_back(static_cast<int64_t>(text.find(label)));
   return layout;

@@ -25,8 +25,9 @@ std::string FloatText(ElementType type, uint64_t bits, Syntax syntax) {
   if (syntax == Syntax::kMlir && !std::isfinite(value)) return absl::StrFormat("0x%X", bits);
   if (std::isnan(value)) {
     const std::string_view word = std::signbit(value) ? "-nan" : "nan";
-    if (EncodeFloat(type, value) == bits && (type != ElementType::kF64 || bits << 13 == 0))
+    if (EncodeFloat(type, value) == bits && (type != ElementType::kF64 || bits << 13 == 0)) {
       return std::string(word);
+    }
     return absl::StrFormat("%s(0x%x)", word, bits & MantissaMask(type));
   }
   for (int digits = 6;; ++digits) {
@@ -52,8 +53,9 @@ std::optional<uint64_t> FloatBits(Scanner& scanner, std::string_view word, Eleme
   double value = 0;
   if (!absl::SimpleAtod(word, &value)) return std::nullopt;
   if (!std::isnan(value) || !scanner.Eat("(")) return EncodeFloat(type, value);
-  if (!absl::SimpleHexAtoi(scanner.Name(), &bits) || bits == 0 || bits > MantissaMask(type))
+  if (!absl::SimpleHexAtoi(scanner.Name(), &bits) || bits == 0 || bits > MantissaMask(type)) {
     return std::nullopt;
+  }
   scanner.Expect(")");
   return (EncodeFloat(type, value) & ~MantissaMask(type)) | bits;
 }
@@ -109,8 +111,9 @@ class Reader {
     const size_t start = scanner_.Position();
     int64_t count = 0;
     scanner_.List(Open(syntax_), Close(syntax_), [&] {
-      if (++count > sizes.front())
+      if (++count > sizes.front()) {
         return scanner_.Fail("this dimension has only ", sizes.front(), " elements");
+      }
       Array(sizes.subspan(1));
     });
     const bool is_empty_array = count == 0 && Product(sizes) == 0;

@@ -65,8 +65,9 @@ class BodyParser {
       if (is_root && has_root) scanner_.Fail("this computation already has a ROOT");
       const std::string_view name = scanner_.Name();
       scanner_.Expect("=");
-      if (!values_.emplace(name, ParseInstruction()).second)
+      if (!values_.emplace(name, ParseInstruction()).second) {
         scanner_.FailAt(name_start, "'", name, "' is defined twice");
+      }
       if (is_root || !has_root) root = name;
       has_root |= is_root;
     } while (scanner_.ok() && !scanner_.Eat("}"));
@@ -125,8 +126,9 @@ class BodyParser {
       const size_t start = scanner_.Position();
       const int64_t number = scanner_.Integer();
       for (Tree* leaf : tree.Leaves()) leaf->value = builder_.Parameter(leaf->shape);
-      if (!parameters_.emplace(number, tree).second)
+      if (!parameters_.emplace(number, tree).second) {
         scanner_.FailAt(start, "parameter ", number, " is defined twice");
+      }
     }
     scanner_.Expect(")");
     FieldReader fields = FieldReader::Trailing(scanner_);
@@ -160,8 +162,9 @@ class BodyParser {
       const size_t start = scanner_.Position();
       const std::string_view name = scanner_.Name();
       const auto found = values_.find(name);
-      if (found == values_.end())
+      if (found == values_.end()) {
         return scanner_.FailAt(start, "'", name, "' is not defined before this line");
+      }
       last_operand_ = &found->second;
       operands.elements.push_back(by_reference ? Tree() : found->second);
     });
@@ -180,8 +183,9 @@ class BodyParser {
       KILN_REQUIRE(operands.elements.size() == 2, "needs 2 operands, not ", operands.elements.size());
       return operands.elements.front();
     }
-    if (name != "copy" && name != "bitcast" && name != "get-tuple-element")
+    if (name != "copy" && name != "bitcast" && name != "get-tuple-element") {
       return BuildOperation(line, operands, fields);
+    }
 
     KILN_REQUIRE(operands.elements.size() == 1, "needs 1 operand, not ", operands.elements.size());
     const Tree& operand = *last_operand_;
@@ -238,8 +242,9 @@ class BodyParser {
     const auto parse_one = [&] { ParseRegion(instruction); };
     absl::Span<const std::string_view> names = RegionAttributes(instruction.opcode);
     if (instruction.opcode == Opcode::kConditional) {
-      if (fields.Has(names.front()))
+      if (fields.Has(names.front())) {
         return fields.Read(names.front(), [&] { scanner_.List("{", "}", parse_one); });
+      }
       names = kTwoBranches;
     }
     for (std::string_view name : names) fields.Read(name, parse_one);
@@ -249,8 +254,9 @@ class BodyParser {
     const size_t start = scanner_.Position();
     const std::string_view name = scanner_.Name();
     const auto found = definitions_.find(name);
-    if (found == definitions_.end())
+    if (found == definitions_.end()) {
       return scanner_.FailAt(start, "no computation '", name, "' is defined above");
+    }
     const Definition& region = found->second;
     definition_.depth = std::max(definition_.depth, region.depth + 1);
     if (definition_.depth > kMaxRegionDepth) {
@@ -263,8 +269,9 @@ class BodyParser {
   void NumberParameters(size_t start) {
     std::vector<Tree>& trees = definition_.parameters.elements;
     for (auto& [number, tree] : parameters_) {
-      if (number != std::ssize(trees))
+      if (number != std::ssize(trees)) {
         scanner_.FailAt(start, "this computation has no parameter ", trees.size());
+      }
       trees.push_back(std::move(tree));
     }
     Computation& computation = *definition_.computation;

@@ -100,13 +100,15 @@ class BodyPrinter {
   void WriteRegions(FieldWriter& fields, const Instruction& instruction) {
     const absl::Span<const std::string_view> attributes = RegionAttributes(instruction.opcode);
     std::vector<std::string_view> names;
-    for (const std::shared_ptr<Computation>& region : instruction.regions)
+    for (const std::shared_ptr<Computation>& region : instruction.regions) {
       names.push_back(regions_.at(region.get()));
+    }
     if (instruction.opcode == Opcode::kConditional) {
       return fields.Add(attributes.front(), absl::StrCat("{", absl::StrJoin(names, ", "), "}"));
     }
-    for (size_t i = 0; i < std::min(names.size(), attributes.size()); ++i)
+    for (size_t i = 0; i < std::min(names.size(), attributes.size()); ++i) {
       fields.Add(attributes[i], names[i]);
+    }
   }
 
   void PrintInstruction(Instruction& instruction) {
@@ -148,8 +150,9 @@ class ModulePrinter {
  private:
   std::string UniqueName(const std::string& wanted) {
     std::string name = wanted;
-    while (!last_suffixes_.emplace(name, 0).second)
+    while (!last_suffixes_.emplace(name, 0).second) {
       name = absl::StrCat(wanted, ".", ++last_suffixes_[wanted]);
+    }
     return name;
   }
 

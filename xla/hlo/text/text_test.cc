@@ -34,6 +34,7 @@ std::string Program(std::string_view lines) {
 }
 
 // Each is written as the printer writes it, but for the names of its operands.
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long entries span lines.
 constexpr std::string_view kLines[] = {
     "s32[2,3] iota(), iota_dimension=1",
     "c64[2,1] constant({{(1, -0)}, {(inf, nan)}})",
@@ -88,6 +89,7 @@ constexpr std::string_view kLines[] = {
     R"(f = 0x7F800000 : f32, g = dense<[1.500000e+00, -2.000000e+00]> : tensor<2xf8E5M2>})",
     R"(f32[] negate(f), metadata={op_name="jit(f)/neg" source_file="a.py" source_line=3 source_column=4})",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 std::set<Opcode> OpcodesIn(const Module& module) {
   std::set<Opcode> opcodes;
@@ -121,8 +123,9 @@ TEST(TextTest, EveryOperationRoundTrips) {
     ASSERT_TRUE(IsElementwise(opcode)) << Name(opcode);
     const Signature& signature = SignatureOf(opcode);
     std::string operands = signature.Accepts(kF32) ? "f" : "i";
-    for (int count = 1; count < signature.operand_count; ++count)
+    for (int count = 1; count < signature.operand_count; ++count) {
       absl::StrAppend(&operands, ", ", operands.substr(0, 1));
+    }
     const Module module = ParseOrDie(Program(absl::StrCat("y = ", opcode, "(", operands, ")")));
     EXPECT_EQ(module.entry->results[0]->opcode, opcode);
     ExpectRoundTrip(module);

@@ -149,8 +149,9 @@ std::string ShapeListText(const Shapes& shapes, const std::vector<Dimensions>& l
   std::string text;
   for (size_t i = 0; i < shapes.size(); ++i) {
     absl::StrAppend(&text, i > 0 ? ", " : "", shapes[i]);
-    if (i < layouts.size() && !layouts[i].empty())
+    if (i < layouts.size() && !layouts[i].empty()) {
       absl::StrAppend(&text, "{", absl::StrJoin(layouts[i], ","), "}");
+    }
   }
   return text;
 }

@@ -45,7 +45,7 @@ def _install(beside_stock: bool) -> Callable[[], Any]:
             f"Kiln needs JAX {OLDEST_JAX} or later, and this is {jax.__version__}. Run: pip install -U jax"
         )
     # Not at the top: loading the library takes time, and only those who select Kiln should pay for it.
-    from jaxlib import _profiler, xla_client
+    from jaxlib import _profiler, xla_client  # type: ignore[attr-defined]
 
     from kiln import _callbacks, _custom_calls, _library, _patches
 

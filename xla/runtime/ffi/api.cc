@@ -177,8 +177,9 @@ absl::Status State::Set(int64_t type_id, void* value) {
 
 absl::StatusOr<void*> State::Get(int64_t type_id) const {
   if (value_ == nullptr) return absl::NotFoundError("The handler's state is not set");
-  if (type_id != type_id_)
+  if (type_id != type_id_) {
     return InvalidArgument("The handler's state has type id ", type_id_, ", not ", type_id);
+  }
   return value_;
 }
 

@@ -43,8 +43,9 @@ void EncodedDictionary::Add(const ForeignAttribute& attribute) {
   }
   const Literal& literal = std::get<Literal>(attribute.value);
   const DataType type = DataTypeOf(literal.shape().type);
-  if (literal.shape().rank() == 0)
+  if (literal.shape().rank() == 0) {
     return add(AttributeKind::kScalar, Keep(Scalar{type, literal.bytes().data()}));
+  }
   add(AttributeKind::kArray,
       Keep(Array{type, static_cast<size_t>(literal.shape().element_count()), literal.bytes().data()}));
 }

@@ -29,8 +29,9 @@ Registry& TheRegistry() {
 }  // namespace
 
 absl::Status RegisterCustomCallTarget(std::string_view name, const CustomCallTarget& target) {
-  if (target.execute == nullptr)
+  if (target.execute == nullptr) {
     return InvalidArgument("The custom call target ", name, " has no execute handler");
+  }
   Registry& registry = TheRegistry();
   const std::lock_guard lock(registry.mutex);
   if (registry.targets.try_emplace(name, target).first->second != target) {

@@ -110,8 +110,9 @@ HWY_NOINLINE void RunPassAs(const Pass<T>& pass, Slot<T>* HWY_RESTRICT slots, in
       }
       slots[0] = x[0];
 #pragma unroll kUnroll
-      for (int k = 1; k < radix; ++k)
+      for (int k = 1; k < radix; ++k) {
         slots[k * stride] = kHasTwiddles ? x[k] * Slot<T>::Splat(*twiddles++) : x[k];
+      }
     }
   }
 }

@@ -82,8 +82,9 @@ class AxisByAxisPlan final : public FftPlan {
     if (middle == nullptr && !is_one_stage) return false;
     for (size_t begin = 0; begin < axes_.size();) {
       const Stage stage = StageFrom(begin);
-      if (!RunStage(stage, begin == 0 ? in : middle, stage.end == axes_.size() ? out : middle, threaded))
+      if (!RunStage(stage, begin == 0 ? in : middle, stage.end == axes_.size() ? out : middle, threaded)) {
         return false;
+      }
       begin = stage.end;
     }
     return true;
@@ -96,8 +97,9 @@ class AxisByAxisPlan final : public FftPlan {
     const int64_t slab_bytes = middle_size_ / stage.slabs * sizeof(T);
     const int64_t together = CeilDivide(kSmallestSlabBytes, slab_bytes);
     return TryEachRange(stage.slabs, slab_bytes, threaded, [&](int64_t first, int64_t end) {
-      while (first < end && RunSlabs(stage, in, out, first, std::min(together, end - first)))
+      while (first < end && RunSlabs(stage, in, out, first, std::min(together, end - first))) {
         first += together;
+      }
       return first >= end;
     });
   }
@@ -146,8 +148,9 @@ absl::Status Validate(const FftProblem& problem) {
 
 std::shared_ptr<const FftPlan> MakePlan(const FftProblem& problem) {
   if (problem.signal.element_count() == 0) return std::make_shared<EmptyPlan>();
-  if (ComponentType(problem.signal.type) == ElementType::kF32)
+  if (ComponentType(problem.signal.type) == ElementType::kF32) {
     return std::make_shared<AxisByAxisPlan<float>>(problem);
+  }
   return std::make_shared<AxisByAxisPlan<double>>(problem);
 }
 
@@ -174,8 +177,9 @@ absl::StatusOr<std::shared_ptr<const FftPlan>> FftPlan::For(const FftProblem& pr
   // Unlocked, since one plan may need another.
   std::shared_ptr<const FftPlan> plan = MakePlan(problem);
   absl::MutexLock lock(*mutex);
-  if (std::has_single_bit(plans->size()))
+  if (std::has_single_bit(plans->size())) {
     absl::erase_if(*plans, [](const auto& entry) { return entry.second.expired(); });
+  }
   (*plans)[problem] = plan;
   return plan;
 }

@@ -98,8 +98,9 @@ void ExpectAccurate(const FftProblem& problem) {
   const Dimensions &sizes = output.shape().dimensions, strides = RowMajorStrides(sizes);
   const int64_t count = Product(sizes), points = Product(Pick(problem.signal.dimensions, problem.axes));
   int64_t finite = 0;
-  for (int64_t i = 0; i < count; ++i)
+  for (int64_t i = 0; i < count; ++i) {
     finite += std::isfinite(Element(output, i).real() + Element(output, i).imag());
+  }
   EXPECT_EQ(finite, count);
 
   const Definition definition(problem, input);
@@ -109,8 +110,9 @@ void ExpectAccurate(const FftProblem& problem) {
   for (int64_t i = 0; i < samples; ++i) {
     const int64_t position = samples == count || i == 0 ? i : i == 1 ? count - 1 : generator() % count;
     Dimensions index;
-    for (size_t axis = 0; axis < sizes.size(); ++axis)
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
       index.push_back(position / strides[axis] % sizes[axis]);
+    }
     squared_error += std::norm(Element(output, position) - definition.At(index));
   }
   const double typical = std::pow(points, problem.inverse ? -0.5 : 0.5);

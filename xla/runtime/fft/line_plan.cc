@@ -64,8 +64,9 @@ Slots AppendSmooth(LinePlan<T>& plan, int64_t length) {
     for (int64_t radix : radices) {
       const int64_t known = offsets.size();
       step.passes.push_back(MakePass<T>(radix, size / known, spacing));
-      for (int64_t i = 0; i < known * (radix - 1); ++i)
+      for (int64_t i = 0; i < known * (radix - 1); ++i) {
         offsets.push_back(offsets[i] + step.passes.back().stride);
+      }
     }
     for (int64_t first = 0; first < length; first += size) {
       for (int64_t k = 0; k < size; ++k) slots.output[first + k] += offsets[k];
@@ -139,8 +140,9 @@ void WrapOdd(LinePlan<T>& plan, LineKind kind, const Slots& slots) {
   const int64_t points = kind.length / 2 + 1;
   if (kind.inverse) {
     Mirror mirror;
-    for (int64_t k = 1; k < points; ++k)
+    for (int64_t k = 1; k < points; ++k) {
       mirror.entries.push_back({slots.input[k], slots.input[kind.length - k]});
+    }
     plan.steps.insert(plan.steps.begin(), std::move(mirror));
     plan.steps.insert(plan.steps.begin(), Clear{{2 * slots.input[0] + 1}});
     plan.input = ComplexPort(slots.input, points);
@@ -180,8 +182,9 @@ void LinePlan<T>::AppendRotation(LineKind kind, int64_t lines) {
   step.table.reserve(rows * lines);
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t k = row < fine ? row : (row - fine) * fine;
-    for (int64_t j = 0; j < lines; ++j)
+    for (int64_t j = 0; j < lines; ++j) {
       step.table.push_back(kind.inverse ? std::conj(roots[j * k]) : roots[j * k]);
+    }
     for (int part : {0, 1}) step.rows.vectors.push_back(2 * (slot_count + row) + part);
   }
   for (int64_t k = 1; k < kind.length; ++k) {

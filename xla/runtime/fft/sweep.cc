@@ -52,8 +52,9 @@ struct StepRunner {
   void operator()(const Rotate<T>& step) const {
     BlockIo<T>(step.rows, step.lines, /*block_size=*/0)
         .Load(reinterpret_cast<const T*>(step.table.data()), first_line, line_count, vectors());
-    for (const auto& [slot, fine, coarse] : step.entries)
+    for (const auto& [slot, fine, coarse] : step.entries) {
       slots[slot] = slots[slot] * (slots[fine] * slots[coarse]);
+    }
   }
 
   hn::Vec<D>* vectors() const { return &slots->re; }

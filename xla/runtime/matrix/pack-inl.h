@@ -36,6 +36,7 @@ class Packer {
   static constexpr hn::ScalableTag<Word> kWords;
   static constexpr hn::Rebind<Element, hn::ScalableTag<Word>> kOnePerWord;
   static constexpr int64_t kLanes = hn::MaxLanes(kWords);
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a word may be one element.
   static constexpr int64_t kWordLength = sizeof(Word) / sizeof(Element);
   // How far ahead to fetch an operand whose stride is too long for the hardware to follow.
   static constexpr int64_t kPrefetchDepth = 12;

@@ -39,8 +39,10 @@ class FencedArray {
 };
 
 struct Bf16 {
+  // NOLINTBEGIN(google-explicit-constructor): it stands in for a built-in type.
   Bf16(float value) : bits(std::bit_cast<uint32_t>(value) >> 16) {}
   operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
+  // NOLINTEND(google-explicit-constructor)
   uint16_t bits;
 };
 
@@ -120,8 +122,9 @@ class RoutinesTest : public testing::TestWithParam<std::string> {
     for (const StridedLoop& b : batches) {
       for (const StridedLoop& d : depths) {
         for (const StridedLoop& r : rows) lhs[b.lhs_stride + r.lhs_stride + d.lhs_stride] = Element(draw());
-        for (const StridedLoop& c : columns)
+        for (const StridedLoop& c : columns) {
           rhs[b.rhs_stride + c.rhs_stride + d.rhs_stride] = Element(draw());
+        }
       }
     }
     for (const StridedLoop& b : batches) {
@@ -164,8 +167,9 @@ TEST_P(RoutinesTest, EveryTileSize) {
 
 TEST_P(RoutinesTest, TransposedOperands) {
   for (const int transposed : {1, 2, 3}) {
-    for (const int64_t depth : {1, 2, 37, 64, 133})
+    for (const int64_t depth : {1, 2, 37, 64, 133}) {
       Check(Matrices(19, 35, depth, transposed & 1, transposed & 2));
+    }
   }
 }
 
@@ -235,8 +239,9 @@ TEST_P(RoutinesTest, InfinityDoesNotMeetPadding) {
 TEST_P(RoutinesTest, BitsDependOnNeitherAlignmentNorTiling) {
   constexpr int64_t kRows = 14, kColumns = 70, kDepth = 1100;
   std::vector<float> lhs(kRows * kDepth), rhs(kDepth * kColumns), whole(kRows * (kColumns + 1));
-  for (auto* operand : {&lhs, &rhs})
+  for (auto* operand : {&lhs, &rhs}) {
     std::ranges::generate(*operand, [&] { return 1.f / (1 + random_() % 999); });
+  }
   ProductNest nest = Matrices(kRows, kColumns, kDepth, false, false).Nest(ProductNest::kF32);
   routines_.product(&nest, lhs.data(), rhs.data(), whole.data());
   nest.row[0].extent = 1;

@@ -14,8 +14,9 @@ absl::StatusOr<Library> Load() {
   if (handle == nullptr) {
     const std::string error = dlerror();
     handle = dlopen("libdnnl.so.3", RTLD_NOW | RTLD_LOCAL);
-    if (handle == nullptr)
+    if (handle == nullptr) {
       return absl::UnavailableError(absl::StrCat("Cannot load oneDNN: ", error, "; ", dlerror()));
+    }
   }
   Library library;
 #define KILN_FIND(name)                                                                  \

@@ -45,8 +45,9 @@ void ExpectStable(const std::vector<Key>& keys, const std::vector<Payload>& payl
   }
   std::vector<Key> expected_keys;
   std::vector<Payload> expected_payload;
-  for (int32_t position : order)
+  for (int32_t position : order) {
     expected_keys.push_back(keys[position]), expected_payload.push_back(payload[position]);
+  }
 
   for (size_t operand_count : {1, 2, 3}) {
     std::vector<Key> sorted_keys;
@@ -65,8 +66,9 @@ void ExpectStableOnEveryDistribution(int64_t rows, int64_t length) {
   std::mt19937_64 generator(length);
   for (const Distribution& distribution : kDistributions) {
     std::vector<Key> keys, payload;
-    for (int64_t i = 0; i < rows * length; ++i)
+    for (int64_t i = 0; i < rows * length; ++i) {
       keys.push_back(distribution(generator(), i)), payload.push_back(generator());
+    }
     ExpectStable(keys, payload, length);
   }
 }

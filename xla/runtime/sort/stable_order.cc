@@ -31,15 +31,17 @@ void RankRows(const Key* keys, int64_t rows, int64_t count, Position* order) {
       const int64_t last = std::min(first + kLanes, count);
       const auto own = hn::LoadN(d, keys + first, last - first);
       auto rank = hn::Zero(d), lane = hn::Iota(d, 0), position = hn::Zero(d);
-      for (int64_t j = 0; j < first; ++j)
+      for (int64_t j = 0; j < first; ++j) {
         rank = hn::MaskedAddOr(rank, hn::Le(hn::Set(d, keys[j]), own), rank, one);
+      }
       for (int64_t j = first; j < last; ++j, position = hn::Add(position, one)) {
         const auto other = hn::Set(d, keys[j]);
         rank = hn::MaskedAddOr(
             rank, hn::Or(hn::Lt(other, own), hn::MaskedEq(hn::Lt(position, lane), other, own)), rank, one);
       }
-      for (int64_t j = last; j < count; ++j)
+      for (int64_t j = last; j < count; ++j) {
         rank = hn::MaskedAddOr(rank, hn::Lt(hn::Set(d, keys[j]), own), rank, one);
+      }
       hn::Store(rank, d, ranks + first);
     }
     for (int64_t i = 0; i < count; ++i) order[ranks[i]] = i;
@@ -51,8 +53,9 @@ template <typename Key>
 bool BreakTies(const Key* keys, Position* positions, int64_t count) {
   if (count <= 4) {
     for (int64_t i = 1; i < count; ++i) {
-      for (int64_t j = i; j > 0 && keys[positions[j]] < keys[positions[j - 1]]; --j)
+      for (int64_t j = i; j > 0 && keys[positions[j]] < keys[positions[j - 1]]; --j) {
         std::swap(positions[j], positions[j - 1]);
+      }
     }
     return true;
   }

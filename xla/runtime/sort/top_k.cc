@@ -93,8 +93,9 @@ class Selector {
       const int64_t end = std::min(begin + strip, whole);
       for (int64_t group = 0; group < groups; group += kLanes) {
         V least = hn::LoadU(D(), minima + group);
-        for (int64_t i = begin + group; i < end; i += groups)
+        for (int64_t i = begin + group; i < end; i += groups) {
           least = hn::Min(least, KeysOf(hn::LoadU(D(), in + i), to_key));
+        }
         hn::StoreU(least, D(), minima + group);
       }
     }

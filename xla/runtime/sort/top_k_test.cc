@@ -45,8 +45,9 @@ void ExpectSelects(ElementType type, int64_t rows, int64_t length, int64_t k, bo
     std::stable_sort(order.data(), order.data() + length, [&](int32_t a, int32_t b) {
       return largest ? IsBelow(line[b], line[a]) : IsBelow(line[a], line[b]);
     });
-    for (int64_t i = 0; i < k; ++i)
+    for (int64_t i = 0; i < k; ++i) {
       expected_positions.push_back(order[i]), expected_values.push_back(line[order[i]]);
+    }
   }
   std::vector<T> values(rows * k);
   std::vector<int32_t> positions(rows * k);

@@ -21,8 +21,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
   absl::Status Push(Work work) {
     {
       const std::lock_guard lock(mutex_);
-      if (!has_thread_ && !StartThread())
+      if (!has_thread_ && !StartThread()) {
         return absl::ResourceExhaustedError("Cannot start a stream's thread");
+      }
       waiting_.push_back(std::move(work));
       ++pushed_;
     }
