@@ -145,3 +145,24 @@ def test_large_bitcasts_between_widths():
     halves = jax.jit(lambda x: lax.bitcast_convert_type(-x, jnp.uint16).at[0, 0, 0].add(0))(x)
     assert_array_equal(halves, (-x).view(np.uint16).reshape(3000, 5, 2))
     assert_array_equal(jax.jit(lambda h: -lax.bitcast_convert_type(h, jnp.float32))(halves), x)
+
+
+@pytest.mark.parametrize("side", [255, 256, 601])
+def test_gram_matrices(side):
+    x = integers(2, 512, side)
+    tall, wide = jax.jit(lambda x, y: (x.mT @ x, y @ y.T))(x, x[0].T.copy())
+    assert_array_equal(tall, x.mT @ x)
+    assert_array_equal(wide, x[0].T @ x[0])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
+@pytest.mark.parametrize("shape", [(3, 30, 41, 64), (2, 33, 18, 50)])
+def test_depthwise_convolution(shape, dtype):
+    x, taps = integers(*shape), integers(3, 3, 1, shape[3], seed=1)
+    padded = np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    expected = sum(
+        padded[:, i : i + shape[1], j : j + shape[2]] * taps[i, j] for i in range(3) for j in range(3)
+    )
+    layout = {"dimension_numbers": ("NHWC", "HWIO", "NHWC"), "feature_group_count": shape[3]}
+    actual = lax.conv_general_dilated(x.astype(dtype), taps.astype(dtype), (1, 1), "SAME", **layout)
+    assert_array_equal(np.asarray(actual, np.float32), expected)

@@ -29,6 +29,7 @@
 #include "xla/passes/simplify.h"
 #include "xla/passes/simplify_control_flow.h"
 #include "xla/passes/sink_accumulated_products.h"
+#include "xla/passes/split_gram_matrices.h"
 #include "xla/passes/unroll_loops.h"
 
 namespace kiln {
@@ -73,6 +74,7 @@ std::vector<Pass> Pipeline() {
           }),
 
       Optimization("privatize-scatters", PrivatizeScatters),
+      Optimization("split-gram-matrices", SplitGramMatrices),
 
       // Last, since it needs final use counts and hides products from the simplifier.
       Optimization("contract-multiply-add", ContractMultiplyAdd),

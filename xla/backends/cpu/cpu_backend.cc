@@ -127,8 +127,8 @@ class Compilation {
     std::string text;
     for (const Function& function : functions_) {
       absl::StrAppend(&text, "// ", function.symbol, "\n", function.text, "\n");
-      return text;
     }
+    return text;
   }
 
   absl::Status Dump() {

@@ -1,7 +1,7 @@
 #include "xla/backends/cpu/schedule.h"
 
 #include <algorithm>
-#include <tuple>
+#include <numeric>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -113,30 +113,50 @@ void WidenVectors(const Stage& stage, const Target& target, Schedule& schedule) 
   }
 }
 
-// Finds the longest stretch of whole vectors within which every test of the vector loop's index has one
+// Where a window slides over pixels with a vector of channels each, its weights can stay in registers and
+// neighbouring pixels share loads, if the pixels are the inner loop.
+void SlideInnermost(Stage& stage, NodeGraph& graph, const Target& target, Schedule& schedule) {
+  const int channel = schedule.vector_loop, pixel = channel - 1;
+  if (channel != stage.loop_count() - 1 || pixel < 0 || stage.loops[pixel].extent < 12) return;
+  if (stage.LoopsOfKind(Loop::Kind::kSequential)) return;
+  const auto weights = std::ranges::count_if(AccessesOf(stage), [&](const Access& access) {
+    return access.load && (access.load->variables & (Only(channel) | Only(pixel))) == Only(channel);
+  });
+  if (weights < 7 || weights > target.vector_registers / 2) return;
+  std::vector<int> order(stage.loops.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[pixel], order[channel]);
+  ReorderLoops(stage, graph, order);
+  schedule.vector_loop = pixel;
+  schedule.unroll.back() = 3;
+}
+
+// Finds the longest stretch of whole steps of the innermost loop within which every test of its index has one
 // answer.
 void FindInterior(const Stage& stage, Schedule& schedule) {
-  const Loop& loop = stage.loops[schedule.vector_loop];
+  const int innermost = stage.loop_count() - 1;
+  const Loop& loop = stage.loops.back();
   std::vector<int64_t> edges = {0, loop.extent};
   int size = 0;
   ForEachNode(stage, [&](const Node* node) {
     ++size;
     const Index& index = node->index;
-    if (node->kind != Node::Kind::kInRange || index.terms().size() != 1 ||
-        index.Stride(schedule.vector_loop) != 1) {
-      return;
-    }
+    const int64_t stride = index.Stride(innermost);
+    if (node->kind != Node::Kind::kInRange || index.terms().size() != 1 || stride <= 0) return;
     for (const int64_t edge : {-index.constant(), node->number - index.constant()}) {
-      edges.push_back(std::clamp<int64_t>(edge, 0, loop.extent));
+      edges.push_back(std::clamp<int64_t>(CeilDivide(edge, stride), 0, loop.extent));
     }
   });
   if (edges.size() == 2 || size > kMaxUnrolledInstructions || loop.ragged_axis >= 0) return;
   std::ranges::sort(edges);
+  const int lanes = innermost == schedule.vector_loop ? schedule.lanes : 1;
   for (size_t i = 1; i < edges.size(); ++i) {
-    const int64_t start = RoundUp(edges[i - 1], schedule.lanes), end = edges[i] - edges[i] % schedule.lanes;
-    if (4 * (end - start) >= 3 * loop.extent) {
-      std::tie(schedule.interior_start, schedule.interior_end) = std::pair(start, end);
-    }
+    const int64_t start = RoundUp(edges[i - 1], lanes),
+                  length = FloorDivide(edges[i] - start, lanes * schedule.unroll.back()) * lanes *
+                           schedule.unroll.back();
+    if (4 * length < 3 * loop.extent) continue;
+    schedule.interior_start = start;
+    schedule.interior_end = start + length;
   }
 }
 
@@ -151,7 +171,8 @@ Schedule ChooseSchedule(Stage& stage, int64_t tiles, NodeGraph& graph, const Tar
   if (!stage.combiner.results.empty()) {
     ChooseUnrolling(stage, vectors, target, schedule);
   } else if (rate.vector_loop >= 0 && vectors >= kHotVectors) {
-    WidenVectors(stage, target, schedule);
+    SlideInnermost(stage, graph, target, schedule);
+    if (schedule.unroll.back() == 1) WidenVectors(stage, target, schedule);
     FindInterior(stage, schedule);
   }
   return schedule;

@@ -14,7 +14,7 @@ struct Schedule {
   int lanes = 1;
   // Per loop: how many iterations, or vectors of them, are interleaved in one body.
   std::vector<int> unroll;
-  // Iterations of the vector loop, if any, that get code of their own since no test on its index changes
+  // Iterations of the innermost loop, if any, that get code of their own since no test on its index changes
   // there.
   int64_t interior_start = 0, interior_end = 0;
 };

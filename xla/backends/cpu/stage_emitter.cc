@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 #include <utility>
 #include <vector>
 
@@ -104,7 +105,7 @@ class StageEmitter {
     const bool ragged = loop.ragged_axis >= 0;
     const int64_t whole = loop.extent, last = ragged ? loop.last_extent : whole;
 
-    if (number == schedule_.vector_loop && schedule_.interior_end > 0) {
+    if (number == stage_.loop_count() - 1 && schedule_.interior_end > 0) {
       EmitRange(number, outer, 0, schedule_.interior_start, step);
       EmitRange(number, outer, schedule_.interior_start, schedule_.interior_end, step);
       return EmitRange(number, outer, schedule_.interior_end, whole, step);
@@ -149,12 +150,10 @@ class StageEmitter {
   }
 
   void EmitMap(const Copies& copies) {
-    for (const Copy& copy : copies) {
-      const std::vector<Store> stores = StoresOf(copy);
-      LlvmValues values;
-      for (const Store& store : stores) values.push_back(nodes_.EmitVector(store.value));
-      for (size_t i = 0; i < stores.size(); ++i) nodes_.EmitStore(stores[i], values[i]);
-    }
+    std::vector<Store> stores;
+    for (const Copy& copy : copies) std::ranges::move(StoresOf(copy), std::back_inserter(stores));
+    const LlvmValues values = Terms(stores);
+    for (size_t i = 0; i < stores.size(); ++i) nodes_.EmitStore(stores[i], values[i]);
   }
 
   LlvmValues Vectors(NodeSpan elements) {

@@ -153,8 +153,8 @@ class ThunkBuilder {
 
     if (!options_.cpu_enable_mlir_fusion_outlining) {
       absl::StrAppend(&text, "// use ", functions_.size(), "\n");
-      const auto [entry, added] = function_numbers_.emplace(text, functions_.size());
     }
+    const auto [entry, added] = function_numbers_.emplace(text, functions_.size());
     if (added) {
       const std::string symbol =
           absl::StrCat("kernel_", absl::Hex(llvm::xxh3_64bits(text), absl::kZeroPad16));

@@ -7,6 +7,8 @@
 namespace kiln::math {
 namespace {
 
+using std::numbers::log2e;
+
 Numbers Ln2(Expr x) { return ByWidth(x, kLn2F32, kLn2F64); }
 
 // x - n log(2).

@@ -54,7 +54,8 @@ int RegisterBits(Expr x, int least = 128) {
 llvm::Value* CallUnmasked(llvm::IRBuilderBase& builder, Intrinsic::ID intrinsic,
                           llvm::SmallVector<llvm::Value*> arguments) {
   constexpr int kCurrentDirection = 4;
-  for (llvm::Type* type : getType(builder.getContext(), intrinsic)->params().drop_front(arguments.size())) {
+  for (llvm::Type* type :
+       Intrinsic::getType(builder.getContext(), intrinsic)->params().drop_front(arguments.size())) {
     const bool is_mask = type->getScalarSizeInBits() == 1 || type->isIntegerTy(8) || type->isIntegerTy(16);
     arguments.push_back(is_mask               ? llvm::Constant::getAllOnesValue(type)
                         : type->isIntegerTy() ? builder.getInt32(kCurrentDirection)
@@ -83,7 +84,8 @@ llvm::Constant* ConstantVector(llvm::Type* element, absl::Span<const double> num
 }  // namespace
 
 Expr NativeExtremum(Expr a, Expr b, bool is_maximum) {
-  return a.With(a.builder().CreateBinaryIntrinsic(is_maximum ? maximum : minimum, a.value(), b.value()));
+  return a.With(a.builder().CreateBinaryIntrinsic(is_maximum ? Intrinsic::maximum : Intrinsic::minimum,
+                                                  a.value(), b.value()));
 }
 
 Expr LookUp(absl::Span<const double> table, Expr index) {
