@@ -98,6 +98,7 @@ kiln_library(
         "//xla/runtime/onednn",
         "//xla/runtime/sort",
         "//xla/stream_executor/host",
+        "@toolchain//:highway",
     ],
 )
 

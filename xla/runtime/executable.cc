@@ -5,7 +5,11 @@
 #include <utility>
 #include <vector>
 
+#include "absl/base/no_destructor.h"
+#include "absl/strings/ascii.h"
+#include "hwy/targets.h"
 #include "xla/base/arithmetic.h"
+#include "xla/base/options.h"
 #include "xla/base/status.h"
 #include "xla/runtime/kernel_abi.h"
 #include "xla/runtime/kernel_thunks.h"
@@ -75,6 +79,16 @@ absl::StatusOr<AliasedResult> AliasedResultOf(const proto::Alias& alias, const p
   return AliasedResult{alias.parameter(), alias.result(), result_size};
 }
 
+// FFTs and sorts choose their instructions once for the whole process, so only the environment can cap them.
+absl::Status CapLibraryRoutines() {
+  KILN_ASSIGN_OR_RETURN(const Options options, Options::FromEnvironment());
+  const std::string isa = absl::AsciiStrToUpper(options.cpu_max_isa);
+  // The newer a target, the lower its bit.
+  if (isa == "AVX2") hwy::DisableTargets(HWY_AVX2 - 1);
+  if (isa == "AVX" || isa == "SSE4_2") hwy::DisableTargets(HWY_SSE4 - 1);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 struct Executable::Loaded {
@@ -92,6 +106,8 @@ Executable::Executable(Artifact artifact)
 Executable::~Executable() = default;
 
 absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(Artifact artifact) {
+  static const absl::NoDestructor<absl::Status> capped(CapLibraryRoutines());
+  KILN_RETURN_IF_ERROR(*capped);
   std::unique_ptr<Executable> executable(new Executable(std::move(artifact)));
   const proto::Program& program = executable->artifact_.program;
   Loaded& loaded = *executable->loaded_;

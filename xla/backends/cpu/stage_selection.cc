@@ -134,9 +134,12 @@ class Selector {
     const int64_t columns = stage.Iterations(ChainOf(column, FindContinuations(stage)));
     if (rows < 2 || columns <= 4 || depth <= 4 || rows * columns * depth < 1024) return false;
     if (std::popcount(combined) > ProductNest::kMaxLoops) return false;
-    // The routine widens some types itself.
-    const bool narrow = WithoutConvert(lhs)->type == WithoutConvert(rhs)->type &&
-                        ProductTypes(WithoutConvert(lhs)->type, term->type);
+    // The routine widens some types itself. Without instructions for bf16 it does so for every tile of rows.
+    const ElementType stored = WithoutConvert(lhs)->type;
+    const bool widens_slowly =
+        stored == ElementType::kBF16 && !target_.element_features.avx512_bf16 && rows >= 64;
+    const bool narrow =
+        stored == WithoutConvert(rhs)->type && ProductTypes(stored, term->type) && !widens_slowly;
     if (!narrow && !ProductTypes(term->type, term->type)) return false;
     const Node *left = narrow ? WithoutConvert(lhs) : lhs, *right = narrow ? WithoutConvert(rhs) : rhs;
     const bool contiguous = IsRegularLoad(right) && right->index.Stride(column) == 1;
