@@ -62,3 +62,9 @@ cc_binary(
     srcs = ["fma_peak.cc"],
     linkshared = True,
 )
+
+cc_binary(
+    name = "read_bandwidth",
+    srcs = ["read_bandwidth.cc"],
+    deps = ["//xla/base"],
+)
