@@ -14,8 +14,9 @@ namespace {
 
 // Arrays this small have their loops unrolled, which resolves any test on an index.
 constexpr int64_t kTinyElements = 16;
-// Bounds the size of a function, and the depth of every recursion over an expression.
-constexpr int kMaxClusterSize = 600;
+// In instructions. LLVM's time grows faster than the length of a loop, and recursion over an expression must
+// end.
+constexpr int kMaxClusterSize = 1000;
 constexpr size_t kMaxTrackedUses = 16;
 
 // Gives each element of its operand a new place, at no cost.
@@ -229,7 +230,10 @@ class Planner {
     const Opcode opcode = instruction.opcode;
     const std::vector<Carry> carries =
         opcode == Opcode::kWhile ? ClassifyCarries(instruction) : std::vector<Carry>();
-    facts_[use.site].cluster_size += opcode == Opcode::kBroadcast || instruction.operands.empty() ? 0 : 1;
+    if (opcode != Opcode::kBroadcast && !instruction.operands.empty()) {
+      facts_[use.site].cluster_size +=
+          std::max(1, IsElementwise(opcode) ? ElementwiseCost(opcode, instruction.shape().type) : 0);
+    }
     if (instruction.shapes.empty()) {  // Kept only for its side effect.
       for (const Value operand : instruction.operands) NeedArray(operand, use.site);
       return;
