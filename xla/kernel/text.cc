@@ -30,9 +30,8 @@ std::string ConstantText(const Node& node) {
 
 class Printer {
  public:
-  // With `appearances`, arrays are numbered as they appear.
-  Printer(const Program* program, std::vector<ArrayId>* appearances)
-      : program_(program), appearances_(appearances) {}
+  // The arrays that have been named, by number.
+  const std::vector<ArrayId>& arrays() const { return declared_; }
 
   std::string IndexText(const Index& index) {
     std::string text;
@@ -52,20 +51,13 @@ class Printer {
     for (const Step& step : steps) Print(step);
   }
 
-  std::string Finish() {
+  std::string Finish(const Program& program) {
     std::string text;
     for (const ArrayId id : declared_) {
-      constexpr std::array kPlaces = {"", " parameter ", " result ", " constant ", " private"};
-      const Array& array = program_->arrays[id];
-      const bool is_private = array.place == Array::Place::kPrivate;
-      absl::StrAppend(&text, ArrayName(id), ": ", array.type, "[", array.size, "]");
-      if (is_private || !appearances_) absl::StrAppend(&text, kPlaces[static_cast<int>(array.place)]);
-      if (!is_private && !appearances_ && array.place != Array::Place::kTemporary) {
-        absl::StrAppend(&text, array.number);
-      }
-      text += '\n';
+      const Array& array = program.arrays[id];
+      absl::StrAppend(&text, ArrayName(id), ": ", array.type, "[", array.size, "]",
+                      array.place == Array::Place::kPrivate ? " private\n" : "\n");
     }
-    if (appearances_) *appearances_ = declared_;
     return text + body_;
   }
 
@@ -87,7 +79,7 @@ class Printer {
   std::string ArrayName(ArrayId array) {
     const auto [entry, added] = array_numbers_.emplace(array, declared_.size());
     if (added) declared_.push_back(array);
-    return absl::StrCat("a", appearances_ ? entry->second : array);
+    return absl::StrCat("a", entry->second);
   }
 
   std::string ArrayNames(absl::Span<const ArrayId> arrays) {
@@ -200,8 +192,6 @@ class Printer {
     }
   }
 
-  const Program* program_;
-  std::vector<ArrayId>* appearances_;
   std::vector<ArrayId> declared_;
   absl::flat_hash_map<ArrayId, int> array_numbers_;
   absl::flat_hash_map<const Node*, int> node_numbers_;
@@ -211,19 +201,14 @@ class Printer {
 
 }  // namespace
 
-std::string ToText(const Index& index) { return Printer(nullptr, nullptr).IndexText(index); }
-
-std::string ToText(const Program& program) {
-  Printer printer(&program, nullptr);
-  printer.Print(program.steps);
-  return printer.Finish();
-}
+std::string ToText(const Index& index) { return Printer().IndexText(index); }
 
 std::string ToCanonicalText(const Program& program, absl::Span<const Step> steps,
                             std::vector<ArrayId>& arrays) {
-  Printer printer(&program, &arrays);
+  Printer printer;
   printer.Print(steps);
-  return printer.Finish();
+  arrays = printer.arrays();
+  return printer.Finish(program);
 }
 
 }  // namespace kiln

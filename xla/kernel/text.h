@@ -10,7 +10,6 @@
 namespace kiln {
 
 std::string ToText(const Index& index);
-std::string ToText(const Program& program);
 
 // Names arrays by their order of appearance, which is left in `arrays`. Steps that do the same to different
 // arrays of the same types and sizes have the same text.

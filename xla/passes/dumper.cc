@@ -3,13 +3,13 @@
 #include <regex.h>
 
 #include <atomic>
-#include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "xla/base/file.h"
 #include "xla/base/status.h"
 #include "xla/passes/dump_forms.h"
 
@@ -37,15 +37,6 @@ std::string FileNamePart(std::string_view name) {
     if (!absl::ascii_isalnum(c) && c != '-' && c != '.') c = '_';
   }
   return part;
-}
-
-absl::Status WriteFile(const std::string& path, std::string_view text) {
-  std::FILE* file = std::fopen(path.c_str(), "wb");
-  if (file != nullptr) {
-    const bool written = std::fwrite(text.data(), 1, text.size(), file) == text.size();
-    if (std::fclose(file) == 0 && written) return absl::OkStatus();
-  }
-  return absl::ErrnoToStatus(errno, absl::StrCat("--xla_dump_to: cannot write ", path));
 }
 
 }  // namespace
@@ -89,7 +80,11 @@ bool Dumper::WantsPass(std::string_view pass_name) const {
 absl::Status Dumper::Write(std::string_view label, absl::FunctionRef<std::string()> text) const {
   if (!enabled()) return absl::OkStatus();
   const std::string name = prefix_ + FileNamePart(label);
-  if (folder_ != kStandardOutput) return WriteFile(absl::StrCat(folder_, "/", name), text());
+  if (folder_ != kStandardOutput) {
+    const absl::Status written = WriteFile(absl::StrCat(folder_, "/", name), text());
+    return written.ok() ? written
+                        : absl::Status(written.code(), absl::StrCat("--xla_dump_to: ", written.message()));
+  }
   absl::PrintF("// %s\n%s\n", name, text());
   std::fflush(stdout);
   return absl::OkStatus();
