@@ -1,6 +1,14 @@
 """clang-tidy as one cached action per source file: build_tools/bazel build --config=tidy //..."""
 
-load("@toolchain//:paths.bzl", "PREFIX")
+load("@toolchain//:paths.bzl", "LINTER_PREFIX", "PREFIX")
+
+# The linter is not part of the toolchain, so it must be told where the toolchain's headers are.
+_TOOLCHAIN_FLAGS = [
+    "--target=x86_64-conda-linux-gnu",
+    "--gcc-toolchain=" + PREFIX,
+    "--sysroot=" + PREFIX + "/x86_64-conda-linux-gnu/sysroot",
+    "-isystem" + PREFIX + "/include",
+]
 
 def _clang_tidy(target, context):
     if CcInfo not in target:
@@ -9,6 +17,7 @@ def _clang_tidy(target, context):
 
     # Without carets, clang does not count aloud the findings in other people's headers.
     flags = ["-std=c++20", "-DNDEBUG", "-w", "-fno-caret-diagnostics"] + getattr(context.rule.attr, "copts", [])
+    flags += _TOOLCHAIN_FLAGS
     flags += ["-iquote" + folder for folder in compilation.quote_includes.to_list()]
     flags += ["-D" + define for define in compilation.defines.to_list() + compilation.local_defines.to_list()]
     stamps = []
@@ -18,7 +27,7 @@ def _clang_tidy(target, context):
         stamp = context.actions.declare_file("%s.tidy/%s" % (target.label.name, source.basename))
         context.actions.run_shell(
             command = '"$@" && touch ' + stamp.path,
-            arguments = [PREFIX + "/bin/clang-tidy", "--quiet", "--config-file=.clang-tidy", source.path, "--"] + flags,
+            arguments = [LINTER_PREFIX + "/bin/clang-tidy", "--quiet", "--config-file=.clang-tidy", source.path, "--"] + flags,
             inputs = depset([source, context.file._config], transitive = [compilation.headers]),
             outputs = [stamp],
             mnemonic = "ClangTidy",

@@ -68,9 +68,18 @@ def _record(rattler: Any, entry: str) -> Any:
     return rattler.RepoDataRecord(package, file_name, channel + path, channel)
 
 
-def _install_once(name: str, entries: list[str], install: Callable[[Path], None]) -> Path:
+def _folder(name: str, entries: list[str]) -> Path:
     digest = hashlib.sha256("\n".join(entries).encode()).hexdigest()[:12]
-    prefix = (cache_folder() / f"{name}-{digest}").resolve()
+    return (cache_folder() / f"{name}-{digest}").resolve()
+
+
+def folder_of(lock_file: Path) -> Path:
+    """Where a conda environment is, or will be once it is installed."""
+    return _folder(lock_file.stem, _entries(lock_file))
+
+
+def _install_once(name: str, entries: list[str], install: Callable[[Path], None]) -> Path:
+    prefix = _folder(name, entries)
     complete = prefix / ".complete"
     if complete.exists():
         return prefix

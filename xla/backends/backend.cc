@@ -1,10 +1,10 @@
 #include "xla/backends/backend.h"
 
 #include <utility>
+#include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_map.h"
-#include "absl/log/check.h"
+#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "xla/base/status.h"
 
@@ -13,7 +13,7 @@ namespace {
 
 struct Registry {
   absl::Mutex mutex;
-  absl::flat_hash_map<std::string, std::unique_ptr<Backend>> backends;
+  std::vector<std::unique_ptr<Backend>> backends;
 };
 
 Registry& GetRegistry() {
@@ -21,21 +21,43 @@ Registry& GetRegistry() {
   return *registry;
 }
 
+absl::StatusOr<std::unique_ptr<Compilation>> Plan(Module& module, const Options& options,
+                                                  const Destination& destination) {
+  KILN_ASSIGN_OR_RETURN(const Backend* backend, FindBackend(destination.target));
+  return backend->Plan(module, options, destination);
+}
+
 }  // namespace
 
-bool RegisterBackend(std::string_view name, std::unique_ptr<Backend> backend) {
+bool RegisterBackend(std::unique_ptr<Backend> backend) {
   Registry& registry = GetRegistry();
   const absl::MutexLock lock(registry.mutex);
-  CHECK(registry.backends.emplace(name, std::move(backend)).second) << "two backends are named " << name;
+  registry.backends.push_back(std::move(backend));
   return true;
 }
 
-absl::StatusOr<const Backend*> GetBackend(std::string_view name) {
+absl::StatusOr<const Backend*> FindBackend(std::string_view target) {
   Registry& registry = GetRegistry();
   const absl::MutexLock lock(registry.mutex);
-  const auto found = registry.backends.find(name);
-  if (found == registry.backends.end()) return Unimplemented("there is no backend named '", name, "'");
-  return found->second.get();
+  std::vector<std::string_view> known;
+  for (const std::unique_ptr<Backend>& backend : registry.backends) {
+    if (backend->Serves(target)) return backend.get();
+    known.push_back(backend->DescribeTargets());
+  }
+  return InvalidArgument("there is no target named '", target, "'; the targets are ",
+                         absl::StrJoin(known, ", "));
+}
+
+absl::StatusOr<Artifact> CompileModule(Module& module, const Options& options,
+                                       const Destination& destination) {
+  KILN_ASSIGN_OR_RETURN(const std::unique_ptr<Compilation> compilation, Plan(module, options, destination));
+  return std::move(*compilation).Finish();
+}
+
+absl::StatusOr<std::string> ListModule(Module& module, const Options& options, Listing listing,
+                                       const Destination& destination) {
+  KILN_ASSIGN_OR_RETURN(const std::unique_ptr<Compilation> compilation, Plan(module, options, destination));
+  return compilation->List(listing);
 }
 
 }  // namespace kiln

@@ -53,6 +53,18 @@ struct Options {
   bool cpu_fast_math_honor_functions = true;
   bool cpu_fast_math_honor_division = true;
 
+  bool gpu_ftz = false;
+  bool gpu_deterministic_ops = false;
+  bool gpu_use_libraries = true;
+  int64_t gpu_autotune_level = 4;
+  std::string gpu_enable_command_buffer = "ALL";
+  int64_t gpu_graph_min_graph_size = 2;
+  std::string gpu_cuda_data_dir;
+
+  int64_t gpu_all_reduce_combine_threshold_bytes = 1 << 20;
+  int64_t collective_timeout_seconds = 300;
+  std::string tuning_table;
+
   // The defaults, overridden by KILN_FLAGS and then by XLA_FLAGS.
   static absl::StatusOr<Options> FromEnvironment();
   // Applies text in the syntax of XLA_FLAGS.

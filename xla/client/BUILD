@@ -35,6 +35,7 @@ kiln_library(
         ":execution",
         "//xla/backends",
         "//xla/backends/cpu",
+        "//xla/backends/gpu",
         "//xla/base",
         "//xla/hlo",
         "//xla/runtime:artifact",

@@ -11,7 +11,6 @@
 namespace kiln::client {
 namespace {
 
-constexpr std::string_view kBackend = "cpu";
 constexpr std::string_view kBytecodeMagic = "ML\xEFR";
 
 }  // namespace
@@ -22,16 +21,14 @@ absl::StatusOr<Module> ReadProgram(std::string_view source, std::string_view fil
 
 absl::StatusOr<Artifact> Compile(std::string_view source, const Options& options) {
   KILN_ASSIGN_OR_RETURN(Module module, ReadProgram(source));
-  KILN_ASSIGN_OR_RETURN(const Backend* backend, GetBackend(kBackend));
-  KILN_ASSIGN_OR_RETURN(Artifact artifact, backend->Compile(module, options));
+  KILN_ASSIGN_OR_RETURN(Artifact artifact, CompileModule(module, options));
   artifact.source = source;
   return artifact;
 }
 
 absl::StatusOr<std::string> OptimizedText(std::string_view source, const Options& options) {
   KILN_ASSIGN_OR_RETURN(Module module, ReadProgram(source));
-  KILN_ASSIGN_OR_RETURN(const Backend* backend, GetBackend(kBackend));
-  KILN_RETURN_IF_ERROR(backend->List(module, options, Listing::kKernels).status());
+  KILN_RETURN_IF_ERROR(ListModule(module, options, Listing::kKernels).status());
   return ToText(module);
 }
 

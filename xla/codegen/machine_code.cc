@@ -6,17 +6,14 @@
 #include <utility>
 #include <vector>
 
-#include "absl/base/call_once.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/log/check.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "xla/base/status.h"
 #include "xla/codegen/llvm_passes.h"
@@ -24,29 +21,9 @@
 namespace kiln {
 namespace {
 
-bool IsPtx(const Target& target) { return absl::StartsWith(target.triple, "nvptx"); }
-
-void InitializeLlvmTarget(const Target& target) {
-  static absl::once_flag x86, ptx;
-  if (IsPtx(target)) {
-    absl::call_once(ptx, [] {
-      LLVMInitializeNVPTXTargetInfo();
-      LLVMInitializeNVPTXTarget();
-      LLVMInitializeNVPTXTargetMC();
-      LLVMInitializeNVPTXAsmPrinter();
-    });
-  } else {
-    absl::call_once(x86, [] {
-      LLVMInitializeX86TargetInfo();
-      LLVMInitializeX86Target();
-      LLVMInitializeX86TargetMC();
-      LLVMInitializeX86AsmPrinter();
-    });
-  }
-}
+bool IsX86(const Target& target) { return target.element_features.x86; }
 
 std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
-  InitializeLlvmTarget(target);
   const llvm::Triple triple(target.triple);
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
@@ -55,7 +32,7 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   const std::string features = target.features.empty() ? "" : "+" + absl::StrJoin(target.features, ",+");
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, IsPtx(target) ? target.cpu : "x86-64", features, options, llvm::Reloc::PIC_,
+      triple, IsX86(target) ? "x86-64" : target.cpu, features, options, llvm::Reloc::PIC_,
       llvm::CodeModel::Small, target.optimizes ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::None));
 }
 
@@ -63,8 +40,8 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
 class Compiler {
  public:
   Compiler(const Target& target, CodeForm form) : target_(target), machine_(CreateMachine(target)) {
-    passes_ = IsPtx(target) || !target.optimizes ? std::make_unique<llvm::legacy::PassManager>()
-                                                 : std::make_unique<LeanPassManager>();
+    passes_ = !IsX86(target) || !target.optimizes ? std::make_unique<llvm::legacy::PassManager>()
+                                                  : std::make_unique<LeanPassManager>();
     passes_->add(assumptions_);
     const auto file_type =
         form == CodeForm::kObject ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
@@ -77,7 +54,7 @@ class Compiler {
     for (llvm::Function& function : module) {
       if (function.isIntrinsic()) continue;
       function.setDoesNotThrow();
-      if (!IsPtx(target_)) function.addFnAttr("tune-cpu", target_.cpu);
+      if (IsX86(target_)) function.addFnAttr("tune-cpu", target_.cpu);
     }
     if (target_.optimizes) OptimizeSmallLoops(module);
     passes_->run(module);
@@ -110,11 +87,11 @@ class Compiler {
   std::unique_ptr<llvm::legacy::PassManager> passes_;
 };
 
-// The compilers of x86 object files that no thread is using.
+// The compilers of object files that no thread is using.
 class CompilerPool {
  public:
   std::string Compile(llvm::Module& module, const Target& target) {
-    const Key key = {target.cpu, target.features, target.optimizes};
+    const Key key = {target.triple, target.cpu, target.features, target.optimizes};
     std::unique_ptr<Compiler> compiler = Take(key);
     if (compiler == nullptr) compiler = std::make_unique<Compiler>(target, CodeForm::kObject);
     std::string code = compiler->Compile(module);
@@ -124,7 +101,7 @@ class CompilerPool {
   }
 
  private:
-  using Key = std::tuple<std::string, std::vector<std::string>, bool>;
+  using Key = std::tuple<std::string, std::string, std::vector<std::string>, bool>;
 
   std::unique_ptr<Compiler> Take(const Key& key) {
     const absl::MutexLock lock(mutex_);
@@ -143,7 +120,8 @@ class CompilerPool {
 
 absl::StatusOr<std::string> EmitMachineCode(llvm::Module& module, const Target& target, CodeForm form) {
   if (form == CodeForm::kAssembly) return Compiler(target, form).Compile(module);
-  if (IsPtx(target)) return Unimplemented("PTX has no object form: compile it to assembly");
+  if (target.triple.starts_with("nvptx"))
+    return Unimplemented("PTX has no object form: compile it to assembly");
   static auto* const pool = new CompilerPool;
   return pool->Compile(module, target);
 }

@@ -9,6 +9,7 @@
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/SourceMgr.h"
+#include "xla/codegen/gpu_targets.h"
 #include "xla/codegen/testing/accuracy.h"
 
 namespace kiln {

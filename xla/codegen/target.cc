@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 #include "xla/base/status.h"
 
@@ -66,6 +67,10 @@ Target WithFeatures(Target target, const llvm::StringMap<bool>& available, const
 // One for each of kInstructionSets. Asking the processor is slow in a virtual machine, so it is done once.
 const std::vector<Target>& HostTargets() {
   static const auto* const targets = [] {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
     const llvm::StringMap<bool> available = llvm::sys::getHostCPUFeatures();
     Target common{.triple = "x86_64-unknown-linux-gnu",
                   .cpu = llvm::sys::getHostCPUName().str(),
@@ -110,16 +115,6 @@ absl::StatusOr<Target> HostTarget(const Options& options) {
   features.avx512_bf16 &= options.cpu_ftz;  // Its conversion always flushes.
   target.optimizes = options.backend_optimization_level > 0;
   return target;
-}
-
-Target PtxTarget(std::string_view architecture) {
-  return {.triple = "nvptx64-nvidia-cuda",
-          .cpu = std::string(architecture),
-          .element_features = {.fused_multiply_add = true, .half_conversions = true},
-          .vector_bytes = 16,
-          .vector_registers = 63,
-          .l1_bytes = 128 << 10,
-          .l2_bytes = 40 << 20};
 }
 
 }  // namespace kiln

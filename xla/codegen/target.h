@@ -12,6 +12,7 @@
 
 namespace kiln {
 
+// Whatever makes one also initialises its LLVM back end, so a binary links only the back ends that it names.
 struct Target {
   std::string triple;
   std::string cpu;  // On x86 this only tunes the code: `features` alone says which instructions it may use.
@@ -30,8 +31,5 @@ struct Target {
 
 // This machine, within the limits that the options set. Cheap after the first call.
 absl::StatusOr<Target> HostTarget(const Options& options);
-
-// An NVIDIA GPU, such as "sm_90a".
-Target PtxTarget(std::string_view architecture);
 
 }  // namespace kiln

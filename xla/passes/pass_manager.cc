@@ -33,7 +33,7 @@ class PipelineRun {
 
  private:
   absl::StatusOr<bool> RunEntry(const Pass& pass) {
-    if (!pass.group.empty()) return RunGroup(pass);
+    if (pass.rounds > 0) return RunGroup(pass);
     return IsEnabled(pass) ? RunPass(pass) : false;
   }
 
@@ -99,16 +99,18 @@ class PipelineRun {
 }  // namespace
 
 Pass Optimization(std::string_view name, PassFunction function) {
-  return {.name = name, .function = function};
+  return {.name = name, .function = std::move(function)};
 }
 
 Pass Lowering(std::string_view name, PassFunction function) {
-  return {.name = name, .function = function, .required = true};
+  return {.name = name, .function = std::move(function), .required = true};
 }
 
 Pass UntilStable(int rounds, std::vector<Pass> group) {
   return {.group = std::move(group), .rounds = rounds};
 }
+
+Pass InOrder(std::vector<Pass> group) { return UntilStable(1, std::move(group)); }
 
 absl::Status RunPipeline(absl::Span<const Pass> pipeline, Module& module, const Options& options,
                          const Dumper& dumper) {

@@ -1,6 +1,7 @@
 // Runs lists of passes, and times, verifies and dumps them.
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -15,8 +16,8 @@
 namespace kiln {
 
 // A pass returns whether it changed the module.
-using PassFunction =
-    std::variant<absl::StatusOr<bool> (*)(Module&), absl::StatusOr<bool> (*)(Module&, const Options&)>;
+using PassFunction = std::variant<absl::StatusOr<bool> (*)(Module&),
+                                  std::function<absl::StatusOr<bool>(Module&, const Options&)>>;
 
 // One entry of a pipeline: a pass, or a group of entries.
 struct Pass {
@@ -33,6 +34,7 @@ Pass Optimization(std::string_view name, PassFunction function);
 Pass Lowering(std::string_view name, PassFunction function);
 // Goes round `group` until none of its passes has anything left to change, `rounds` times at most.
 Pass UntilStable(int rounds, std::vector<Pass> group);
+Pass InOrder(std::vector<Pass> group);  // Each once.
 
 // Verifies the module at the end, or after every pass with --xla_verify_each_pass.
 absl::Status RunPipeline(absl::Span<const Pass> pipeline, Module& module, const Options& options,

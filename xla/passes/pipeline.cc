@@ -38,7 +38,7 @@ namespace {
 // Most programs settle in two rounds; each level of nested loops can take one more.
 constexpr int kMostRounds = 6;
 
-std::vector<Pass> Pipeline() {
+std::vector<Pass> Pipeline(const TargetPasses& target) {
   return {
       // First, so that every region has one owner and later passes may rewrite it in place.
       Lowering("inline-calls", InlineCalls),
@@ -46,7 +46,7 @@ std::vector<Pass> Pipeline() {
 
       // Expansions of what backends do not implement. They come early, so that their output is simplified.
       Optimization("recognize-scans", RecognizeScans),
-      Optimization("inline-lapack", InlineLapack),  // Reads layouts, and makes triangular solves.
+      InOrder(target.expansions),  // These may read layouts, and make what the passes below expand.
       Lowering("expand-custom-call-layouts", ExpandCustomCallLayouts),
       Lowering("expand-triangular", ExpandTriangular),
       Lowering("expand-select-and-scatter", ExpandSelectAndScatter),
@@ -73,8 +73,7 @@ std::vector<Pass> Pipeline() {
               Optimization("sink-accumulated-products", SinkAccumulatedProducts),
           }),
 
-      Optimization("privatize-scatters", PrivatizeScatters),
-      Optimization("split-gram-matrices", SplitGramMatrices),
+      InOrder(target.selections),
 
       // Last, since it needs final use counts and hides products from the simplifier.
       Optimization("contract-multiply-add", ContractMultiplyAdd),
@@ -84,14 +83,14 @@ std::vector<Pass> Pipeline() {
 
 void Collect(const std::vector<Pass>& pipeline, std::map<std::string_view, Pass>& passes) {
   for (const Pass& pass : pipeline) {
-    if (pass.group.empty()) passes.emplace(pass.name, pass);
+    if (!pass.name.empty()) passes.emplace(pass.name, pass);
     Collect(pass.group, passes);
   }
 }
 
 std::map<std::string_view, Pass> PassesByName() {
   std::map<std::string_view, Pass> passes;
-  Collect(Pipeline(), passes);
+  Collect(Pipeline(CpuPasses()), passes);
   return passes;
 }
 
@@ -108,15 +107,22 @@ absl::Status CheckSpelling(std::string_view flag, std::string_view names) {
 
 }  // namespace
 
-absl::Status Optimize(Module& module, const Options& options) {
-  KILN_ASSIGN_OR_RETURN(const Dumper dumper, Dumper::Create(options, module.name));
-  return Optimize(module, options, dumper);
+TargetPasses CpuPasses() {
+  return {.expansions = {Optimization("inline-lapack", InlineLapack)},
+          .selections = {Optimization("privatize-scatters", PrivatizeScatters),
+                         Optimization("split-gram-matrices", SplitGramMatrices)}};
 }
 
-absl::Status Optimize(Module& module, const Options& options, const Dumper& dumper) {
+absl::Status Optimize(Module& module, const Options& options) {
+  KILN_ASSIGN_OR_RETURN(const Dumper dumper, Dumper::Create(options, module.name));
+  return Optimize(module, options, dumper, CpuPasses());
+}
+
+absl::Status Optimize(Module& module, const Options& options, const Dumper& dumper,
+                      const TargetPasses& target) {
   KILN_RETURN_IF_ERROR(CheckSpelling("xla_disable_hlo_passes", options.disable_hlo_passes));
   KILN_RETURN_IF_ERROR(CheckSpelling("xla_enable_hlo_passes_only", options.enable_hlo_passes_only));
-  return RunPipeline(Pipeline(), module, options, dumper);
+  return RunPipeline(Pipeline(target), module, options, dumper);
 }
 
 std::vector<std::string_view> PassNames() {

@@ -97,6 +97,9 @@ std::string KindText(const proto::Thunk& thunk) {
     case proto::Thunk::kKernel:
       return absl::StrCat(thunk.kernel().symbol(), " x", thunk.kernel().tasks(),
                           thunk.kernel().single_threaded() ? " on one thread" : "");
+    case proto::Thunk::kLaunch:
+      return absl::StrCat(thunk.launch().symbol(), " <<<", thunk.launch().blocks(), ", ",
+                          thunk.launch().threads(), ">>>");
     case proto::Thunk::kCopy: return "copy";
     case proto::Thunk::kSwap: return "swap";
     case proto::Thunk::kLoop: return "while";

@@ -82,13 +82,13 @@ std::string Preview(const Literal& literal) {
   return absl::StrCat(shape, " ", values.insert(values.size() - 1, ", ..."));
 }
 
-absl::StatusOr<std::string> Run(const Arguments& arguments, const Backend& backend, Module& module,
-                                const Options& options, const KilnPythonServices& services) {
+absl::StatusOr<std::string> Run(const Arguments& arguments, Module& module, const Options& options,
+                                const KilnPythonServices& services) {
   const Shapes parameters = module.entry->ParameterShapes();
   KILN_ASSIGN_OR_RETURN(const std::vector<Literal> inputs, arguments.inputs.empty()
                                                                ? RandomArguments(parameters, arguments.seed)
                                                                : ReadArguments(arguments.inputs, parameters));
-  KILN_ASSIGN_OR_RETURN(Artifact artifact, backend.Compile(module, options));
+  KILN_ASSIGN_OR_RETURN(Artifact artifact, CompileModule(module, options));
   // Loading it takes a while, and the passes replace many of its calls.
   if (CallsLapack(module)) KILN_RETURN_IF_ERROR(Ask(services.load_lapack).status());
   KILN_ASSIGN_OR_RETURN(const std::vector<Literal> results, client::Run(std::move(artifact), inputs));
@@ -112,13 +112,12 @@ absl::StatusOr<std::string> RunPasses(const Arguments& arguments, Module& module
   return ToText(module);
 }
 
-absl::StatusOr<std::string> Emit(std::string_view stage, const Backend& backend, Module& module,
-                                 const Options& options) {
+absl::StatusOr<std::string> Emit(std::string_view stage, Module& module, const Options& options) {
   const Listing listing = stage == "thunks" ? Listing::kThunks
                           : stage == "llvm" ? Listing::kLlvm
                           : stage == "asm"  ? Listing::kAssembly
                                             : Listing::kKernels;
-  KILN_ASSIGN_OR_RETURN(std::string text, backend.List(module, options, listing));
+  KILN_ASSIGN_OR_RETURN(std::string text, ListModule(module, options, listing));
   return stage == "hlo" ? ToText(module) : text;
 }
 
@@ -139,11 +138,10 @@ absl::StatusOr<std::string> Execute(const Arguments& arguments, const KilnPython
   KILN_ASSIGN_OR_RETURN(const Options options, OptionsOf(arguments));
   KILN_ASSIGN_OR_RETURN(Module module, Load(arguments.program, services));
   if (arguments.command == Arguments::Command::kOpt) return RunPasses(arguments, module, options);
-  KILN_ASSIGN_OR_RETURN(const Backend* backend, GetBackend("cpu"));
   if (arguments.command == Arguments::Command::kCompile) {
-    return Emit(arguments.emit, *backend, module, options);
+    return Emit(arguments.emit, module, options);
   }
-  return Run(arguments, *backend, module, options, services);
+  return Run(arguments, module, options, services);
 }
 
 absl::Status ExecuteAndPrint(const Arguments& arguments, const KilnPythonServices& services) try {

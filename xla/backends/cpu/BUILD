@@ -5,6 +5,7 @@ kiln_library(
     visibility = ["//visibility:public"],
     deps = [
         "//xla/backends",
+        "//xla/backends:kernel_compilation",
         "//xla/base",
         "//xla/buffers",
         "//xla/codegen",

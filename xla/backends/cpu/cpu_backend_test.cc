@@ -37,12 +37,12 @@ Module Parse(std::string_view computations, std::string_view header) {
 
 std::string List(Listing listing, std::string_view computations, std::string_view header = "") {
   Module module = Parse(computations, header);
-  return *(*GetBackend("cpu"))->List(module, Options(), listing);
+  return *ListModule(module, Options(), listing);
 }
 
 proto::Program Compile(std::string_view computations, std::string_view header = "") {
   Module module = Parse(computations, header);
-  return (*GetBackend("cpu"))->Compile(module, Options())->program;
+  return CompileModule(module, Options())->program;
 }
 
 int Count(std::string_view text, std::string_view word) {

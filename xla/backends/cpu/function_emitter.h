@@ -2,9 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <vector>
 
+#include "xla/backends/thunk_builder.h"
 #include "xla/codegen/target.h"
 #include "xla/kernel/program.h"
 
@@ -13,13 +12,6 @@ class Module;
 }
 
 namespace kiln::cpu {
-
-struct Function {
-  std::string symbol;  // Made from the text, so that it is the same in every program.
-  std::string text;    // The step's canonical text, which determines the code.
-  const Step* step;
-  std::vector<ArrayId> buffers;  // The step's arrays that are not private, as its thunk passes them.
-};
 
 int64_t ScratchSize(const Program& program, const Step& step);
 

@@ -3,6 +3,7 @@ load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
 
 kiln_library(
     name = "gpu",
+    visibility = ["//visibility:public"],
     deps = [
         "//xla/base",
         "//xla/buffers",

@@ -7,6 +7,7 @@
 #include "llvm/IR/Module.h"
 #include "xla/base/status.h"
 #include "xla/buffers/copy_elision.h"
+#include "xla/codegen/gpu_targets.h"
 #include "xla/codegen/machine_code.h"
 #include "xla/codegen/node_emitter.h"
 #include "xla/fusion/canonicalize_reductions.h"

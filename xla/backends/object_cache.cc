@@ -1,4 +1,4 @@
-#include "xla/backends/cpu/object_cache.h"
+#include "xla/backends/object_cache.h"
 
 #include <utility>
 
@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
 
-namespace kiln::cpu {
+namespace kiln {
 namespace {
 
 constexpr size_t kGenerationBytes = size_t{8} << 20;
@@ -67,4 +67,4 @@ void KeepObject(const Target& target, const std::string& text, const std::string
   Cache().Keep(target, text, object);
 }
 
-}  // namespace kiln::cpu
+}  // namespace kiln

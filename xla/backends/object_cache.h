@@ -7,10 +7,10 @@
 
 #include "xla/codegen/target.h"
 
-namespace kiln::cpu {
+namespace kiln {
 
 // `text` must determine the code. Both may be called from many threads at once.
 std::optional<std::string> FindObject(const Target& target, const std::string& text);
 void KeepObject(const Target& target, const std::string& text, const std::string& object);
 
-}  // namespace kiln::cpu
+}  // namespace kiln

@@ -1,4 +1,4 @@
-#include "xla/backends/cpu/thunk_builder.h"
+#include "xla/backends/thunk_builder.h"
 
 #include <algorithm>
 #include <utility>
@@ -6,14 +6,13 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "llvm/Support/xxhash.h"
-#include "xla/backends/cpu/library_calls.h"
+#include "xla/backends/library_calls.h"
 #include "xla/base/status.h"
 #include "xla/buffers/packing.h"
 #include "xla/kernel/text.h"
-#include "xla/runtime/kernel_abi.h"
 #include "xla/runtime/proto_conversion.h"
 
-namespace kiln::cpu {
+namespace kiln {
 namespace {
 
 using Thunks = google::protobuf::RepeatedPtrField<proto::Thunk>;
@@ -42,10 +41,6 @@ std::string OriginOf(const Step& step) {
   return absl::StrCat(location.operation, " at ", location.file, ":", location.line);
 }
 
-bool SumsProducts(const Stage& stage) {
-  return stage.combiner.Is(Opcode::kAdd) && stage.stores[0].value->Is(Opcode::kMultiply);
-}
-
 // A new thunk that runs beside `others`.
 proto::Thunk& AddLane(proto::Thunk& others) {
   if (!others.has_concurrent()) {
@@ -57,15 +52,17 @@ proto::Thunk& AddLane(proto::Thunk& others) {
 
 class ThunkBuilder {
  public:
-  ThunkBuilder(const Program& program, const Options& options, proto::Program& description)
+  ThunkBuilder(const Program& program, const Options& options, ThunkDialect& dialect,
+               proto::Program& description)
       : program_(program),
         options_(options),
+        dialect_(dialect),
         description_(description),
-        arena_(PackTemporaries(program, kBufferAlignment, options.cpu_enable_experimental_deallocation)) {}
+        arena_(PackTemporaries(program, dialect.buffer_alignment(),
+                               options.cpu_enable_experimental_deallocation)) {}
 
   absl::StatusOr<std::vector<Function>> Build() {
     description_.set_arena_size(arena_.size);
-    description_.set_keeps_subnormals(!options_.cpu_ftz);
     description_.set_traced(options_.cpu_enable_xprof_traceme);
     KILN_RETURN_IF_ERROR(Append(program_.steps, *description_.mutable_thunks()));
     return std::move(functions_);
@@ -98,6 +95,7 @@ class ThunkBuilder {
       KILN_RETURN_IF_ERROR(Describe(step, thunk));
       thunk.set_origin(OriginOf(step));
       if (!step.blocks.empty() && step.kind != Step::Kind::kFunction) continue;
+      description_.set_flops(description_.flops() + thunk.flops());
       for (const ArrayId array : ArraysOf(step)) {
         description_.set_bytes_accessed(description_.bytes_accessed() + program_.arrays[array].bytes());
       }
@@ -111,9 +109,8 @@ class ThunkBuilder {
       case Step::Kind::kFunction: DescribeKernel(step, thunk); break;
       case Step::Kind::kLibrary: {
         KILN_ASSIGN_OR_RETURN(thunk, LibraryThunk(*step.instruction));
-        if (thunk.has_fft()) thunk.mutable_fft()->set_single_threaded(!options_.cpu_multi_thread_eigen);
         SetBuffers(thunk, step.reads, step.writes);
-        break;
+        return dialect_.AmendLibraryCall(thunk);
       }
       case Step::Kind::kCopy:
         thunk.mutable_copy();
@@ -158,23 +155,19 @@ class ThunkBuilder {
     if (added) {
       const std::string symbol =
           absl::StrCat("kernel_", absl::Hex(llvm::xxh3_64bits(text), absl::kZeroPad16));
-      functions_.push_back({symbol, std::move(text), &step, buffers});
+      functions_.push_back({symbol, std::move(text), &step, buffers, static_cast<int>(functions_.size())});
     }
-    proto::KernelThunk& kernel = *thunk.mutable_kernel();
-    kernel.set_symbol(functions_[entry->second].symbol);
-    kernel.set_tasks(Product(step.tile_counts));
-    kernel.set_single_threaded(!options_.cpu_multi_thread_eigen &&
-                               std::ranges::any_of(step.stages, SumsProducts));
-    kernel.set_scratch_size(ScratchSize(program_, step));
+    dialect_.DescribeCall(functions_[entry->second], thunk);
     ForEachStep(step, [&](const Step& inner) {
       for (const Stage& stage : inner.stages) {
-        description_.set_flops(description_.flops() + Flops(stage) * kernel.tasks());
+        thunk.set_flops(thunk.flops() + Flops(stage) * Product(step.tile_counts));
       }
     });
   }
 
   const Program& program_;
   const Options& options_;
+  ThunkDialect& dialect_;
   proto::Program& description_;
   const Packing arena_;
   absl::flat_hash_map<ArrayId, int> buffers_;
@@ -206,8 +199,8 @@ void AppendText(const Thunks& thunks, const std::string& indent, std::string& te
 }  // namespace
 
 absl::StatusOr<std::vector<Function>> BuildThunks(const Program& program, const Options& options,
-                                                  proto::Program& description) {
-  return ThunkBuilder(program, options, description).Build();
+                                                  ThunkDialect& dialect, proto::Program& description) {
+  return ThunkBuilder(program, options, dialect, description).Build();
 }
 
 std::string ThunksToText(const proto::Program& description) {
@@ -224,4 +217,4 @@ std::string ThunksToText(const proto::Program& description) {
   return text;
 }
 
-}  // namespace kiln::cpu
+}  // namespace kiln

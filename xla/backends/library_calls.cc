@@ -1,6 +1,5 @@
-#include "xla/backends/cpu/library_calls.h"
+#include "xla/backends/library_calls.h"
 
-#include "xla/backends/cpu/onednn_selection.h"
 #include "xla/base/status.h"
 #include "xla/passes/expand_sort.h"
 #include "xla/runtime/proto_conversion.h"
@@ -35,10 +34,6 @@ absl::StatusOr<proto::Thunk> LibraryThunk(const Instruction& instruction) {
     for (const Shape& shape : instruction.shapes) *thunk.mutable_sort()->add_operands() = ToProto(shape);
   } else if (opcode == kTopK && IsPrimitiveSort(instruction)) {
     DescribeTopK(instruction, *thunk.mutable_top_k());
-  } else if (opcode == kCustomCall && instruction.get<CustomCall>().target == cpu::kOneDnnTarget) {
-    if (!thunk.mutable_onednn()->ParseFromString(instruction.get<CustomCall>().opaque)) {
-      return InvalidArgument("the configuration of ", Describe(instruction), " is malformed");
-    }
   } else if (opcode == kCustomCall) {
     const CustomCall& call = instruction.get<CustomCall>();
     *thunk.mutable_custom_call() =

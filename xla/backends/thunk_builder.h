@@ -1,0 +1,38 @@
+// From the steps of a program to the runtime's thunks and buffers.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "xla/base/options.h"
+#include "xla/kernel/program.h"
+#include "xla/runtime/artifact.pb.h"
+
+namespace kiln {
+
+// The code of a kernel or function step. Steps that do the same to different arrays share one.
+struct Function {
+  std::string symbol;  // Made from the text, so that it is the same in every program.
+  std::string text;    // The step's canonical text, which determines the code.
+  const Step* step;
+  std::vector<ArrayId> buffers;  // The step's arrays that are not private, as its thunk passes them.
+  int number;                    // Its position among the program's functions.
+};
+
+// What differs between the thunks of one target and another's.
+class ThunkDialect {
+ public:
+  virtual ~ThunkDialect() = default;
+  virtual int64_t buffer_alignment() const = 0;
+  virtual void DescribeCall(const Function& function, proto::Thunk& thunk) = 0;
+  virtual absl::Status AmendLibraryCall(proto::Thunk&) { return absl::OkStatus(); }
+};
+
+// Fills in the buffers, thunks and totals of `description`, and returns the functions that the thunks call.
+absl::StatusOr<std::vector<Function>> BuildThunks(const Program& program, const Options& options,
+                                                  ThunkDialect& dialect, proto::Program& description);
+
+std::string ThunksToText(const proto::Program& description);
+
+}  // namespace kiln

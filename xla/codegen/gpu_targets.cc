@@ -1,0 +1,42 @@
+#include "xla/codegen/gpu_targets.h"
+
+#include <string>
+
+#include "absl/base/call_once.h"
+#include "llvm/Support/TargetSelect.h"
+
+namespace kiln {
+namespace {
+
+Target GpuTarget(std::string_view triple, std::string_view architecture) {
+  return {.triple = std::string(triple),
+          .cpu = std::string(architecture),
+          .element_features = {.fused_multiply_add = true, .half_conversions = true},
+          .vector_bytes = 16};
+}
+
+}  // namespace
+
+Target PtxTarget(std::string_view architecture) {
+  static absl::once_flag once;
+  absl::call_once(once, [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+  return GpuTarget("nvptx64-nvidia-cuda", architecture);
+}
+
+Target AmdGpuTarget(std::string_view architecture) {
+  static absl::once_flag once;
+  absl::call_once(once, [] {
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmPrinter();
+  });
+  return GpuTarget("amdgcn-amd-amdhsa", architecture);
+}
+
+}  // namespace kiln
