@@ -1,0 +1,12 @@
+load("//build_tools:rules.bzl", "kiln_library")
+
+kiln_library(
+    name = "libraries",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//xla/backends",
+        "//xla/base",
+        "//xla/hlo",
+        "//xla/passes",
+    ],
+)
