@@ -10,6 +10,7 @@
 #include "xla/base/foreign_attribute.h"
 #include "xla/base/literal.h"
 #include "xla/base/shape.h"
+#include "xla/hlo/sharding.h"
 
 namespace kiln {
 
@@ -81,11 +82,15 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
+// What the user asked of a product's arithmetic. Its operands are already rounded to the algorithm's types.
+enum class DotAlgorithm : uint8_t { kUnset, kFastFp8, kTf32, kOther };
+
 // The result's dimensions are the batch, then the other ones of lhs, then those of rhs. Operands may differ
 // in type from each other and from the result, to whose type (f32 if narrower) they are converted first.
 struct DotDimensions {
   Dimensions lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
   bool highest_precision = false;
+  DotAlgorithm algorithm = DotAlgorithm::kUnset;
   bool operator==(const DotDimensions&) const = default;
 };
 
@@ -142,6 +147,28 @@ struct Triangle {
 
 enum class RngAlgorithm : uint8_t { kDefault, kThreeFry, kPhilox };
 
+// Each operand is treated on its own and gives one result, except by kRaggedAllToAll, whose operands are the
+// input, the output, the input's offsets, the sizes to send, the output's offsets and the sizes to receive.
+// The groups of kCollectivePermute are pairs of a source and a target, and kCollectiveBroadcast sends from
+// the first of each group; a device that gets nothing from these two has zeros. Other groups list every
+// device.
+struct Collective {
+  DeviceGroups groups;
+  int64_t dimension = 0;  // That kAllGather joins, kReduceScatter splits, and kAllToAll splits and joins.
+  bool operator==(const Collective&) const = default;
+};
+
+// Of kShard. Between entering and leaving, a program is written for one device along the manual axes.
+struct Placement {
+  enum class Kind : uint8_t { kConstraint, kEnterManual, kLeaveManual };
+  Kind kind = Kind::kConstraint;
+  Sharding sharding;     // Of the result, or the operand when leaving: the array inside.
+  Sharding manual;       // The array outside has these axes too, as its major ones.
+  MeshAxes manual_axes;  // All of them, whether or not they divide this array.
+  int64_t group = -1;    // Constraints of one group get the same sharding.
+  bool operator==(const Placement&) const = default;
+};
+
 struct CustomCall {
   std::string target;
   ForeignDictionary attributes;
@@ -151,11 +178,15 @@ struct CustomCall {
   // Minor to major, one per operand and result; empty where all are row-major.
   std::vector<Dimensions> operand_layouts, result_layouts;
   std::vector<std::pair<int64_t, int64_t>> aliases;  // A result, and the operand whose memory it takes.
+  // For the partitioner. Without a rule, a call gets whole operands.
+  FactorRule factor_rule;
+  int64_t only_device = -1;  // The one that makes the call, and sends its results to the others.
   bool operator==(const CustomCall&) const = default;
 };
 
-using Attributes = std::variant<std::monostate, Literal, Axis, Axes, Comparison, ReducedPrecision,
-                                SliceBounds, Padding, Indexing, Window, DotDimensions, Convolution, ScanOrder,
-                                SortOrder, TopK, Fft, Triangle, RngAlgorithm, CustomCall>;
+using Attributes =
+    std::variant<std::monostate, Literal, Axis, Axes, Comparison, ReducedPrecision, SliceBounds, Padding,
+                 Indexing, Window, DotDimensions, Convolution, ScanOrder, SortOrder, TopK, Fft, Triangle,
+                 RngAlgorithm, Collective, Placement, CustomCall>;
 
 }  // namespace kiln

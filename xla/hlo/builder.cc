@@ -173,6 +173,13 @@ Value Builder::Dot(Value lhs, Value rhs, DotDimensions dimensions, ElementType t
   return AddChecked({Opcode::kDot, {Shape{type}}, {lhs, rhs}, std::move(dimensions)})->result();
 }
 
+Value Builder::Communicate(Opcode opcode, Value operand, Collective collective,
+                           std::shared_ptr<Computation> combiner) {
+  std::vector<std::shared_ptr<Computation>> regions;
+  if (combiner != nullptr) regions.push_back(std::move(combiner));
+  return Infer(opcode, {operand}, std::move(collective), std::move(regions))->result();
+}
+
 std::shared_ptr<Computation> BinaryRegion(Opcode opcode, ElementType type) {
   auto region = std::make_shared<Computation>();
   region->name = absl::StrCat(opcode, "_", type);

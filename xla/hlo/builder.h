@@ -52,6 +52,9 @@ class Builder {
   Value DynamicUpdateSlice(Value operand, Value update, ValueSpan starts);
   Value Reduce(Opcode combiner, Value operand, Value initial, Dimensions axes);
   Value Dot(Value lhs, Value rhs, DotDimensions dimensions, ElementType type);
+  // A collective of one operand. Those that combine need `combiner`.
+  Value Communicate(Opcode opcode, Value operand, Collective collective,
+                    std::shared_ptr<Computation> combiner = nullptr);
 
  private:
   Computation* computation_;

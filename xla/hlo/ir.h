@@ -52,6 +52,7 @@ Shapes ShapesOf(ValueSpan values);
 
 // Regions see only their own parameters. By opcode they are:
 //   kReduce, kReduceWindow, kScan, kScatter: the combiner (accumulated..., new...) -> (accumulated...)
+//   kAllReduce, kReduceScatter: the combiner of two scalars, which serves every operand
 //   kSelectAndScatter: select, then scatter    kSort: the comparator (a0, b0, a1, b1, ...) -> pred
 //   kCall: the callee    kWhile: the condition, then the body; both take every operand
 //   kConditional: the branches; operand 0 is their s32 index, and each takes all the other operands
@@ -98,6 +99,15 @@ struct Module {
   std::shared_ptr<Computation> entry;
   std::vector<Donation> donations;
   std::vector<std::string> result_memory_kinds;  // One per result, or none for the default.
+
+  // Devices are numbered by replica, and within a replica by partition.
+  int64_t replica_count = 1;
+  int64_t partition_count = 1;
+  // Among the partitions: one per parameter and result, or none if all are open. Partitioning closes them.
+  std::vector<Sharding> parameter_shardings, result_shardings;
+  bool is_partitioned = false;  // Its shapes are those of one device.
+
+  int64_t device_count() const { return replica_count * partition_count; }
 };
 
 // "operation at file:line", for error messages.

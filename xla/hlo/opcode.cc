@@ -130,6 +130,16 @@ constexpr Operation kOperations[] = {
     {kTriangularSolve, "triangular-solve", Takes<Triangle>(2, kInexact)},
     {kRngBitGenerator, "rng-bit-generator", Takes<RngAlgorithm>(1, kIntegers)},
 
+    {kAllReduce, "all-reduce", Takes<Collective>(kMany, kArrays, 1)},
+    {kReduceScatter, "reduce-scatter", Takes<Collective>(kMany, kArrays, 1)},
+    {kAllGather, "all-gather", Takes<Collective>(kMany, kArrays)},
+    {kAllToAll, "all-to-all", Takes<Collective>(kMany, kArrays)},
+    {kRaggedAllToAll, "ragged-all-to-all", Takes<Collective>(6, kArrays)},
+    {kCollectivePermute, "collective-permute", Takes<Collective>(kMany, kArrays)},
+    {kCollectiveBroadcast, "collective-broadcast", Takes<Collective>(kMany, kArrays)},
+    {kDeviceNumber, "partition-id", Takes(0, kArrays)},
+    {kShard, "shard", Takes<Placement>(1, kAnything)},
+
     {kCall, "call", Takes(kMany, kAnything, 1)},
     {kWhile, "while", Takes(kMany, kAnything, 2)},
     {kConditional, "conditional", Takes(kMany, kAnything, kMany)},

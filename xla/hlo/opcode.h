@@ -36,6 +36,11 @@ enum class Opcode : uint8_t {
   // Whole-array algorithms.
   kSort, kTopK, kFft, kCholesky, kTriangularSolve, kRngBitGenerator,
 
+  // Collectives. Every device runs the same program, and so meets them in the same order.
+  kAllReduce, kReduceScatter, kAllGather, kAllToAll, kRaggedAllToAll, kCollectivePermute, kCollectiveBroadcast,
+  kDeviceNumber,  // A u32: the position of this device in the program's list.
+  kShard,         // Says how its operand is divided. None remains once the program is partitioned.
+
   // Control and effects.
   kCall, kWhile, kConditional, kCustomCall, kAfterAll, kOptimizationBarrier,
 };
@@ -45,6 +50,11 @@ std::string_view Name(Opcode opcode);  // As in HLO text: "dynamic-slice".
 std::optional<Opcode> OpcodeNamed(std::string_view name);
 bool IsElementwise(Opcode opcode);
 bool IsCommutative(Opcode opcode);
+inline bool IsCollective(Opcode opcode) {
+  return opcode >= Opcode::kAllReduce && opcode <= Opcode::kCollectiveBroadcast;
+}
+// Its result depends on more than its operands on this device.
+inline bool SpansDevices(Opcode opcode) { return IsCollective(opcode) || opcode == Opcode::kDeviceNumber; }
 
 inline constexpr int kOpcodeCount = static_cast<int>(Opcode::kOptimizationBarrier) + 1;
 

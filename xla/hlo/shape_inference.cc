@@ -152,6 +152,7 @@ Inferred ForeignCall(const Instruction& instruction) {
 
 Inferred ApplyRule(const Instruction& instruction) {
   using enum Opcode;
+  if (IsCollective(instruction.opcode)) return Communicate(instruction);
   // clang-format off
   switch (instruction.opcode) {
     case kParameter: case kConstant: case kIota:  return Leaf(instruction);
@@ -175,6 +176,8 @@ Inferred ApplyRule(const Instruction& instruction) {
     case kFft:                                    return Transform(instruction);
     case kCholesky: case kTriangularSolve:        return Triangular(instruction);
     case kRngBitGenerator:                        return RngBitGenerator(instruction);
+    case kDeviceNumber:                           return Shapes{Shape{ElementType::kU32}};
+    case kShard:                                  return Shard(instruction);
     case kCall:                                   return Call(instruction);
     case kWhile:                                  return While(instruction);
     case kConditional:                            return Conditional(instruction);

@@ -55,4 +55,8 @@ Inferred Transform(const Instruction& instruction);
 Inferred Triangular(const Instruction& instruction);  // kCholesky and kTriangularSolve.
 Inferred RngBitGenerator(const Instruction& instruction);
 
+// Several devices.
+Inferred Communicate(const Instruction& instruction);  // Every collective.
+Inferred Shard(const Instruction& instruction);
+
 }  // namespace kiln::shape_rules

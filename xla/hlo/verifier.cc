@@ -8,8 +8,38 @@
 namespace kiln {
 namespace {
 
+absl::Status VerifyDevices(const Instruction& instruction, const Module& module) {
+  if (const auto* collective = std::get_if<Collective>(&instruction.attributes)) {
+    int64_t listed = 0;
+    for (const std::vector<int64_t>& group : collective->groups) {
+      listed += std::ssize(group);
+      for (const int64_t device : group) {
+        KILN_REQUIRE(device >= 0 && device < module.device_count(), "there is no device ", device, " among ",
+                     module.device_count());
+      }
+    }
+    KILN_REQUIRE(listed == module.device_count() || instruction.opcode == Opcode::kCollectivePermute ||
+                     instruction.opcode == Opcode::kCollectiveBroadcast,
+                 "its groups must list all ", module.device_count(), " devices");
+  } else if (const auto* placement = std::get_if<Placement>(&instruction.attributes)) {
+    const int64_t rank = instruction.shape().rank();
+    KILN_RETURN_IF_ERROR(placement->sharding.Check(rank, module.partition_count));
+    if (placement->kind == Placement::Kind::kConstraint) return absl::OkStatus();
+    KILN_RETURN_IF_ERROR(placement->manual.Check(rank, module.partition_count));
+    KILN_RETURN_IF_ERROR(Sharding{.replicated = placement->manual_axes}.Check(0, module.partition_count));
+    KILN_REQUIRE(AreIndependent(placement->sharding.UsedAxes(), placement->manual.UsedAxes()),
+                 "an axis is both manual and not");
+  } else if (const auto* call = std::get_if<CustomCall>(&instruction.attributes)) {
+    KILN_REQUIRE(call->only_device < module.partition_count, "there is no device ", call->only_device,
+                 " among ", module.partition_count);
+  }
+  return absl::OkStatus();
+}
+
 class Verifier {
  public:
+  explicit Verifier(const Module& module) : module_(module) {}
+
   absl::Status VerifyComputation(const Computation& computation, int depth) {
     absl::flat_hash_set<const Instruction*> defined;
     defined.reserve(computation.instructions.size());
@@ -25,7 +55,8 @@ class Verifier {
       KILN_REQUIRE(are_defined(instruction->operands), Describe(*instruction),
                    ": an operand is not defined earlier in computation '", computation.name, "'");
       KILN_RETURN_IF_ERROR(VerifyRegions(*instruction, depth));
-      const absl::Status status = VerifyShapes(*instruction);
+      absl::Status status = VerifyShapes(*instruction);
+      if (status.ok()) status = VerifyDevices(*instruction, module_);
       KILN_REQUIRE(status.ok(), Describe(*instruction), ": ", status.message());
       if (instruction->opcode == Opcode::kParameter) {
         const size_t number = instruction->get<Axis>().value;
@@ -66,8 +97,20 @@ class Verifier {
     return absl::OkStatus();
   }
 
+  const Module& module_;
   absl::flat_hash_map<const Computation*, Use> uses_;
 };
+
+absl::Status VerifyShardings(std::string_view what, const std::vector<Sharding>& shardings,
+                             const Shapes& shapes, int64_t device_count) {
+  KILN_REQUIRE(shardings.empty() || shardings.size() == shapes.size(), "there are ", shardings.size(),
+               " shardings for ", shapes.size(), " ", what, "s");
+  for (size_t i = 0; i < shardings.size(); ++i) {
+    const absl::Status status = shardings[i].Check(shapes[i].rank(), device_count);
+    KILN_REQUIRE(status.ok(), what, " ", i, ": ", status.message());
+  }
+  return absl::OkStatus();
+}
 
 absl::Status VerifyBoundary(const Module& module) {
   const Computation& entry = *module.entry;
@@ -81,15 +124,26 @@ absl::Status VerifyBoundary(const Module& module) {
       module.result_memory_kinds.empty() || module.result_memory_kinds.size() == entry.results.size(),
       "there are ", module.result_memory_kinds.size(), " memory kinds for ", entry.results.size(),
       " results");
-  return absl::OkStatus();
+  if (module.parameter_shardings.empty() && module.result_shardings.empty()) return absl::OkStatus();
+  KILN_RETURN_IF_ERROR(VerifyShardings("parameter", module.parameter_shardings, entry.ParameterShapes(),
+                                       module.partition_count));
+  return VerifyShardings("result", module.result_shardings, ShapesOf(entry.results), module.partition_count);
 }
 
 }  // namespace
 
 absl::Status Verify(const Module& module) {
   KILN_REQUIRE(module.entry != nullptr, "the module has no entry computation");
-  KILN_RETURN_IF_ERROR(Verifier().VerifyComputation(*module.entry, 0));
+  KILN_RETURN_IF_ERROR(VerifyDeviceCount(module));
+  KILN_RETURN_IF_ERROR(Verifier(module).VerifyComputation(*module.entry, 0));
   return VerifyBoundary(module);
+}
+
+absl::Status VerifyDeviceCount(const Module& module) {
+  KILN_REQUIRE(module.replica_count > 0 && module.partition_count > 0 &&
+                   module.replica_count <= kMaxDevices / module.partition_count,
+               "a program has from 1 to ", kMaxDevices, " devices");
+  return absl::OkStatus();
 }
 
 absl::Status VerifyShapes(const Instruction& instruction) {

@@ -11,6 +11,7 @@ inline constexpr int kMaxRegionDepth = 1000;
 
 // Checks operand order, and every instruction's shapes, attributes and regions.
 absl::Status Verify(const Module& module);
+absl::Status VerifyDeviceCount(const Module& module);  // The part of that which needs no computation.
 
 // Checks one instruction whose operands and regions are sound. The error does not say which instruction.
 absl::Status VerifyShapes(const Instruction& instruction);

@@ -22,7 +22,8 @@ bool CanMove(const Instruction& instruction) {
     case Opcode::kCustomCall:
     case Opcode::kAfterAll:
     case Opcode::kOptimizationBarrier: return false;
-    default: return !instruction.HasSideEffect();
+    // Gathering ahead of the loop would hold an array that the user divided to save memory.
+    default: return !IsCollective(instruction.opcode) && !instruction.HasSideEffect();
   }
 }
 

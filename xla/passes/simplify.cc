@@ -15,7 +15,7 @@ constexpr int kDeepestRewrite = 8;
 std::optional<Values> ApplyRules(Builder& builder, const Instruction& instruction) {
   using enum Opcode;
   const auto is_empty = [](const Shape& shape) { return shape.element_count() == 0; };
-  if (instruction.shapes.empty() || is_empty(instruction.shape()) ||
+  if (instruction.shapes.empty() || SpansDevices(instruction.opcode) || is_empty(instruction.shape()) ||
       std::ranges::any_of(instruction.operands, is_empty, &Value::shape)) {
     return std::nullopt;
   }

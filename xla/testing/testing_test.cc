@@ -31,10 +31,12 @@ TEST(RandomProgramTest, IsValidAndCoversWhatTheEvaluatorRuns) {
     for (const auto& instruction : program.module.entry->instructions) opcodes.insert(instruction->opcode);
   }
   for (Opcode absent :
-       {kMultiplyAdd, kCholesky, kTriangularSolve, kRngBitGenerator, kCustomCall, kAfterAll}) {
+       {kMultiplyAdd, kCholesky, kTriangularSolve, kRngBitGenerator, kShard, kCustomCall, kAfterAll}) {
     opcodes.insert(absent);
   }
-  for (int i = 0; i < kOpcodeCount; ++i) EXPECT_TRUE(opcodes.contains(Opcode(i))) << Name(Opcode(i));
+  for (int i = 0; i < kOpcodeCount; ++i) {
+    EXPECT_TRUE(opcodes.contains(Opcode(i)) || SpansDevices(Opcode(i))) << Name(Opcode(i));
+  }
 }
 
 TEST(RandomProgramTest, DependsOnlyOnItsSeed) {

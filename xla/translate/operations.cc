@@ -287,12 +287,18 @@ Result DotGeneral(Translation& translation) {
     if (BitWidth(*accumulator) > BitWidth(result)) translation.draft.shapes[0].type = *accumulator;
   }
   const bool exact_algorithm = products > 1 || (accumulator && source.Type("lhs_precision_type"));
-  const Values product = translation.Finish(
-      kDot, DotDimensions{.lhs_batch = source.Integers("lhs_batching_dimensions"),
-                          .rhs_batch = source.Integers("rhs_batching_dimensions"),
-                          .lhs_contracting = source.Integers("lhs_contracting_dimensions"),
-                          .rhs_contracting = source.Integers("rhs_contracting_dimensions"),
-                          .highest_precision = exact_algorithm || AsksForPrecision(source)});
+  // TF32 is no type of element.
+  const DotAlgorithm algorithm = !accumulator                                  ? DotAlgorithm::kUnset
+                                 : source.Flag("allow_imprecise_accumulation") ? DotAlgorithm::kFastFp8
+                                 : !exact_algorithm                            ? DotAlgorithm::kTf32
+                                                                               : DotAlgorithm::kOther;
+  const Values product =
+      translation.Finish(kDot, DotDimensions{.lhs_batch = source.Integers("lhs_batching_dimensions"),
+                                             .rhs_batch = source.Integers("rhs_batching_dimensions"),
+                                             .lhs_contracting = source.Integers("lhs_contracting_dimensions"),
+                                             .rhs_contracting = source.Integers("rhs_contracting_dimensions"),
+                                             .highest_precision = exact_algorithm || AsksForPrecision(source),
+                                             .algorithm = algorithm});
   return Values{translation.Convert(product[0], result)};
 }
 

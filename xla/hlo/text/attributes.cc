@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "xla/hlo/text/forms.h"
+#include "xla/hlo/text/shardings.h"
 
 namespace kiln::text {
 namespace {
@@ -75,6 +76,7 @@ void Describe(auto& fields, const Site&, DotDimensions& dot) {
   fields.Optional("rhs_batch_dims", dot.rhs_batch);
   fields.Optional("rhs_contracting_dims", dot.rhs_contracting);
   fields.Optional("operand_precision", dot.highest_precision, false, PrecisionForm{});
+  fields.Optional("algorithm", dot.algorithm, DotAlgorithm::kUnset, AlgorithmForm{});
 }
 
 void Describe(auto& fields, const Site& site, Convolution& convolution) {
@@ -121,6 +123,24 @@ void Describe(auto& fields, const Site&, RngAlgorithm& algorithm) {
   fields.Required("algorithm", algorithm, WordForm{kAlgorithms});
 }
 
+void Describe(auto& fields, const Site& site, Collective& collective) {
+  using enum Opcode;
+  const bool has_pairs = site.opcode == kCollectivePermute;
+  fields.Required(has_pairs ? "source_target_pairs" : "replica_groups", collective.groups, GroupsForm{});
+  if (site.opcode == kAllGather || site.opcode == kReduceScatter || site.opcode == kAllToAll) {
+    fields.Required("dimensions", collective.dimension, OneDimensionForm{});
+  }
+}
+
+void Describe(auto& fields, const Site&, Placement& placement) {
+  static constexpr std::string_view kKinds[] = {"constraint", "enter_manual", "leave_manual"};
+  fields.Optional("kind", placement.kind, Placement::Kind::kConstraint, WordForm{kKinds});
+  fields.Required("axes", placement.sharding, ShardingForm{});
+  fields.Optional("manual", placement.manual, {}, ShardingForm{});
+  fields.Optional("manual_axes", placement.manual_axes, {}, MeshAxesForm{});
+  fields.Optional("group", placement.group, -1);
+}
+
 void Describe(auto& fields, const Site& site, CustomCall& call) {
   static constexpr std::string_view kVersions[] = {
       "API_VERSION_UNSPECIFIED", "API_VERSION_ORIGINAL", "API_VERSION_STATUS_RETURNING",
@@ -129,6 +149,7 @@ void Describe(auto& fields, const Site& site, CustomCall& call) {
   fields.Optional("operand_layout_constraints", call.operand_layouts, {},
                   LayoutsForm{site.operands.LeafShapes()});
   fields.Optional("custom_call_has_side_effect", call.has_side_effect);
+  fields.Optional("only_device", call.only_device, -1);
   fields.Optional("output_to_operand_aliasing", call.aliases, {}, AliasesForm{site.result, site.operands});
   fields.Optional("api_version", call.api_version, 1, WordForm{kVersions});
   if (call.api_version == CustomCall().api_version) {
@@ -162,16 +183,37 @@ struct DonorsForm {  // {(0, {}), (2, {})}
 };
 
 // XLA has no attribute for these, but passes on any that are listed as the front end's.
-struct MemoryKindsForm {  // {result_memory_kinds="device,pinned_host"}
-  static constexpr std::string_view kName = "result_memory_kinds";
-
-  static std::string Print(const std::vector<std::string>& kinds) {
-    return absl::StrCat("{", kName, "=", Plain::Print(absl::StrJoin(kinds, ",")), "}");
+struct FrontEndForm {  // {result_memory_kinds="device,pinned_host",result_shardings="{[2@1]},{}"}
+  static std::string Print(const Module& module) {
+    FieldWriter fields(",");
+    fields.Optional("result_memory_kinds", absl::StrJoin(module.result_memory_kinds, ","));
+    const auto print = [](std::string* text, const Sharding& sharding) {
+      *text += ShardingForm::Print(sharding);
+    };
+    fields.Optional("parameter_shardings", absl::StrJoin(module.parameter_shardings, ",", print));
+    fields.Optional("result_shardings", absl::StrJoin(module.result_shardings, ",", print));
+    if (module.is_partitioned) fields.Required("is_partitioned", std::string("true"));
+    return fields.text().empty() ? "" : absl::StrCat("{", fields.text(), "}");
   }
-  static void Parse(Scanner& scanner, std::vector<std::string>& kinds) {
-    FieldReader::Braced(scanner).ReadIfPresent(kName, [&] { kinds = absl::StrSplit(scanner.String(), ','); });
+  static void Parse(Scanner& scanner, Module& module) {
+    FieldReader fields = FieldReader::Braced(scanner);
+    fields.ReadIfPresent("result_memory_kinds",
+                         [&] { module.result_memory_kinds = absl::StrSplit(scanner.String(), ','); });
+    const auto read_shardings = [&](std::string_view name, std::vector<Sharding>& shardings) {
+      fields.ReadIfPresent(name, [&] {
+        scanner.List("\"", "\"", [&] { ShardingForm::Parse(scanner, shardings.emplace_back()); });
+      });
+    };
+    read_shardings("parameter_shardings", module.parameter_shardings);
+    read_shardings("result_shardings", module.result_shardings);
+    module.is_partitioned = fields.Has("is_partitioned");
   }
 };
+
+void DescribeDevices(auto& fields, Module& module) {
+  fields.Optional("replica_count", module.replica_count, 1);
+  fields.Optional("num_partitions", module.partition_count, 1);
+}
 
 void Describe(auto& fields, const Tree& result, const Tree& parameters, Module& module) {
   Aliases aliases;
@@ -182,7 +224,6 @@ void Describe(auto& fields, const Tree& result, const Tree& parameters, Module& 
   }
   fields.Optional("input_output_alias", aliases, {}, AliasesForm{result, parameters});
   fields.Optional("buffer_donor", donors, {}, DonorsForm{parameters});
-  fields.Optional("frontend_attributes", module.result_memory_kinds, {}, MemoryKindsForm{});
   for (const auto& [result_leaf, parameter] : aliases) module.donations.push_back({parameter, result_leaf});
   for (int64_t parameter : donors) module.donations.push_back({parameter});
 }
@@ -236,6 +277,14 @@ SourceLocation ReadLocation(FieldReader& fields) {
 void WriteBoundary(FieldWriter& fields, const Module& module) {
   Module copy = module;
   Describe(fields, Tree::Of(module.entry->results), Tree(), copy);
+  DescribeDevices(fields, copy);
+  const std::string front_end = FrontEndForm::Print(module);
+  if (!front_end.empty()) fields.Add("frontend_attributes", front_end);
+}
+
+void ReadDevices(FieldReader& fields, Scanner& scanner, Module& module) {
+  DescribeDevices(fields, module);
+  fields.ReadIfPresent("frontend_attributes", [&] { FrontEndForm::Parse(scanner, module); });
 }
 
 void ReadBoundary(FieldReader& fields, const Tree& result, const Tree& parameters, Module& module) {

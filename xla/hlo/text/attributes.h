@@ -22,6 +22,7 @@ SourceLocation ReadLocation(FieldReader& fields);
 
 // The donations and memory kinds in a module's first line.
 void WriteBoundary(FieldWriter& fields, const Module& module);
+void ReadDevices(FieldReader& fields, Scanner& scanner, Module& module);  // What instructions depend on.
 void ReadBoundary(FieldReader& fields, const Tree& result, const Tree& parameters, Module& module);
 
 }  // namespace kiln::text

@@ -92,7 +92,7 @@ absl::StatusOr<Values> AddXlaInstruction(Builder& builder, Instruction instructi
   if (opcode == Opcode::kConditional) {
     KILN_RETURN_IF_ERROR(ShareBranchOperands(builder, instruction, operands.elements));
   }
-  // On one device a sharding constraint does nothing.
+  // What a constraint says is in the attribute that any instruction can have.
   if (Calls(instruction, "Sharding")) return instruction.operands;
   if (Calls(instruction, "TopK") && instruction.shapes.size() == 2 && instruction.shape().rank() > 0) {
     instruction.opcode = Opcode::kTopK;

@@ -89,6 +89,9 @@ Dimensions ParseLabels(Scanner& scanner, std::string_view labels) {
   return layout;
 }
 
+constexpr std::string_view kAlgorithms[] = {"unset", "dot_any_f8_any_f8_f32_fast_accum", "dot_tf32_tf32_f32",
+                                            "dot_f32_f32_f32"};
+
 }  // namespace
 
 size_t WordForm::ParseIndex(Scanner& scanner) const {
@@ -196,6 +199,14 @@ std::string PrecisionForm::Print(bool highest) { return highest ? "{highest,high
 void PrecisionForm::Parse(Scanner& scanner, bool& highest) {
   static constexpr std::string_view kWords[] = {"default", "high", "highest"};
   scanner.List("{", "}", [&] { highest |= WordForm{kWords}.ParseIndex(scanner) > 0; });
+}
+
+std::string AlgorithmForm::Print(DotAlgorithm algorithm) { return WordForm{kAlgorithms}.Print(algorithm); }
+
+void AlgorithmForm::Parse(Scanner& scanner, DotAlgorithm& algorithm) {
+  const auto* found = std::ranges::find(kAlgorithms, scanner.Name());
+  algorithm =
+      found == std::end(kAlgorithms) ? DotAlgorithm::kOther : static_cast<DotAlgorithm>(found - kAlgorithms);
 }
 
 std::string LayoutsForm::Print(const std::vector<Dimensions>& layouts) const {

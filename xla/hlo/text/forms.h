@@ -55,6 +55,11 @@ struct PrecisionForm {  // {highest,highest}
   static void Parse(Scanner& scanner, bool& highest);
 };
 
+struct AlgorithmForm {  // dot_tf32_tf32_f32
+  static std::string Print(DotAlgorithm algorithm);
+  static void Parse(Scanner& scanner, DotAlgorithm& algorithm);
+};
+
 struct LayoutsForm {  // {f32[4,4]{0,1}, s32[]}
   Shapes shapes;
 

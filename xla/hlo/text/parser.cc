@@ -11,6 +11,7 @@
 #include "xla/hlo/text/attributes.h"
 #include "xla/hlo/text/dialect.h"
 #include "xla/hlo/text/literals.h"
+#include "xla/hlo/text/shardings.h"
 #include "xla/hlo/text/stack_frames.h"
 #include "xla/hlo/verifier.h"
 
@@ -22,6 +23,8 @@ namespace {
 constexpr std::string_view kIgnoredAttributes[] = {"algorithm",
                                                    "backend_config",
                                                    "called_computations",
+                                                   "channel_id",
+                                                   "constrain_layout",
                                                    "control-predecessors",
                                                    "frontend_attributes",
                                                    "is_composite",
@@ -31,7 +34,8 @@ constexpr std::string_view kIgnoredAttributes[] = {"algorithm",
                                                    "result_accuracy",
                                                    "schedule",
                                                    "sharding",
-                                                   "statistics"};
+                                                   "statistics",
+                                                   "use_global_device_ids"};
 
 struct Definition {
   std::shared_ptr<Computation> computation;
@@ -51,8 +55,9 @@ struct Line {
 // Parses "{ instructions }".
 class BodyParser {
  public:
-  BodyParser(Scanner& scanner, const Definitions& definitions, const StackFrames& frames)
-      : scanner_(scanner), definitions_(definitions), frames_(frames) {}
+  BodyParser(Scanner& scanner, const Definitions& definitions, const StackFrames& frames,
+             const Module& module)
+      : scanner_(scanner), module_(module), definitions_(definitions), frames_(frames) {}
 
   Definition Parse() {
     const size_t start = scanner_.Position();
@@ -93,7 +98,26 @@ class BodyParser {
     absl::StatusOr<Tree> result = Build(line, operands, fields);
     if (!result.ok()) scanner_.FailAt(line.opcode_start, line.opcode, ": ", result.status().message());
     fields.Finish(kIgnoredAttributes);
-    return scanner_.ok() ? WithDeclaredShape(line, *std::move(result)) : Tree();
+    return scanner_.ok() ? WithSharding(fields, WithDeclaredShape(line, *std::move(result))) : Tree();
+  }
+
+  // XLA's note of a sharding becomes a constraint on each result.
+  Tree WithSharding(FieldReader& fields, Tree result) {
+    if (module_.partition_count == 1) return result;
+    fields.ReadIfPresent("sharding", [&] {
+      const std::vector<XlaSharding> shardings = ParseXlaShardings(scanner_);
+      const std::vector<Tree*> leaves = result.Leaves();
+      for (size_t i = 0; i < leaves.size() && scanner_.ok(); ++i) {
+        const XlaSharding& written = shardings[std::min(i, shardings.size() - 1)];
+        const absl::StatusOr<Sharding> sharding = written.For(leaves[i]->shape.rank());
+        if (written.is_manual || !written.manual.empty())
+          return scanner_.Fail("manual shardings are not supported in HLO text");
+        if (!sharding.ok()) return scanner_.Fail(sharding.status().message());
+        leaves[i]->value =
+            builder_.Infer(Opcode::kShard, {leaves[i]->value}, Placement{.sharding = *sharding})->result();
+      }
+    });
+    return result;
   }
 
   // The declared shape must agree with the values, and says how they nest and are laid out.
@@ -136,7 +160,7 @@ class BodyParser {
     fields.Finish(kIgnoredAttributes);
     if (!scanner_.ok()) return {};
     for (Value value : tree.LeafValues()) value->location = location;
-    return std::move(tree);
+    return WithSharding(fields, std::move(tree));
   }
 
   void ParseConstant(Tree& tree) {
@@ -204,7 +228,8 @@ class BodyParser {
 
   absl::StatusOr<Tree> BuildOperation(const Line& line, const Tree& operands, FieldReader& fields) {
     const bool is_fusion = line.opcode == "fusion";
-    const std::optional<Opcode> opcode = is_fusion ? Opcode::kCall : OpcodeNamed(line.opcode);
+    std::optional<Opcode> opcode = is_fusion ? Opcode::kCall : OpcodeNamed(line.opcode);
+    if (line.opcode == "replica-id" && module_.partition_count == 1) opcode = Opcode::kDeviceNumber;
     if (!opcode) {
       std::vector<std::string_view> names;
       for (int i = 0; i < kOpcodeCount; ++i) names.push_back(Name(static_cast<Opcode>(i)));
@@ -219,6 +244,11 @@ class BodyParser {
       fields.ReadIfPresent("output_to_operand_aliasing", [&] { scanner_.Blob(); });
     } else {
       ReadRegions(fields, instruction);
+    }
+    if (IsCollective(*opcode) && opcode != Opcode::kCollectivePermute) {
+      DeviceGroups& groups = std::get<Collective>(instruction.attributes).groups;
+      const Dimensions all = Sequence(module_.device_count());
+      if (groups.empty()) groups.emplace_back(all.begin(), all.end());
     }
     if (opcode == Opcode::kDynamicSlice) ReadSliceSizes(fields, instruction);
     fields.Finish(kIgnoredAttributes);
@@ -282,6 +312,7 @@ class BodyParser {
   }
 
   Scanner& scanner_;
+  const Module& module_;
   const Definitions& definitions_;
   const StackFrames& frames_;
   Definition definition_{std::make_shared<Computation>()};
@@ -292,7 +323,8 @@ class BodyParser {
 };
 
 // Parses every computation, and returns the entry: the last one, unless another is marked.
-const Definition* ParseComputations(Scanner& scanner, const StackFrames& frames, Definitions& definitions) {
+const Definition* ParseComputations(Scanner& scanner, const StackFrames& frames, const Module& module,
+                                    Definitions& definitions) {
   const Definition* entry = nullptr;
   bool has_entry = false;
   do {
@@ -310,7 +342,8 @@ const Definition* ParseComputations(Scanner& scanner, const StackFrames& frames,
       scanner.Expect("->");
       ParseShape(scanner);
     }
-    const auto [place, is_new] = definitions.emplace(name, BodyParser(scanner, definitions, frames).Parse());
+    const auto [place, is_new] =
+        definitions.emplace(name, BodyParser(scanner, definitions, frames, module).Parse());
     if (!is_new) scanner.FailAt(start, "computation '", name, "' is defined twice");
     FieldReader::Trailing(scanner);
     if (!scanner.ok()) return nullptr;
@@ -329,10 +362,12 @@ absl::StatusOr<Module> ParseModule(std::string_view source, std::string_view fil
   Module module;
   if (scanner.EatKeyword("HloModule")) module.name = scanner.Name();
   text::FieldReader fields = text::FieldReader::Trailing(scanner);
+  text::ReadDevices(fields, scanner, module);
+  KILN_RETURN_IF_ERROR(VerifyDeviceCount(module));
   text::StackFrames frames;
   frames.ParseTables(scanner);
   text::Definitions definitions;
-  if (const text::Definition* entry = text::ParseComputations(scanner, frames, definitions)) {
+  if (const text::Definition* entry = text::ParseComputations(scanner, frames, module, definitions)) {
     module.entry = entry->computation;
     text::ReadBoundary(fields, entry->result, entry->parameters, module);
   }
