@@ -136,6 +136,13 @@ Literal::Literal(Shape shape, absl::Span<const std::byte> bytes)
   std::copy(bytes.begin(), bytes.end(), data_.get());
 }
 
+Literal Literal::Sharing(Shape shape, std::shared_ptr<std::byte[]> data) {
+  Literal literal;
+  literal.shape_ = std::move(shape);
+  literal.data_ = std::move(data);
+  return literal;
+}
+
 Literal Literal::Scalar(ElementType type, double value) {
   Literal literal(Shape{type, {}});
   literal.SetDouble(0, value);

@@ -21,6 +21,8 @@ class Literal {
   Literal() = default;
   explicit Literal(Shape shape);  // Zeros, aligned to 64 bytes.
   Literal(Shape shape, absl::Span<const std::byte> bytes);
+  // Shares `data`, which is aligned to 64 bytes and may be read-only.
+  static Literal Sharing(Shape shape, std::shared_ptr<std::byte[]> data);
   static Literal Scalar(ElementType type, double value);  // Of any type that has elements.
   static Literal ScalarFromBits(ElementType type, uint64_t bits);
 

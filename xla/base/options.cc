@@ -217,6 +217,19 @@ absl::Status Options::Set(std::string_view name, std::string_view value) {
                          TypeName(*flag) == "bool" ? "true or false." : "a whole number, 0 or more.");
 }
 
+std::vector<std::pair<std::string, std::string>> Options::Changes() const {
+  const Options defaults;
+  std::vector<std::pair<std::string, std::string>> changes;
+  for (const Flag& flag : kFlags) {
+    const auto compare = [&](auto field) {
+      if (field != nullptr && this->*field != defaults.*field)
+        changes.emplace_back(flag.name, Format(this->*field));
+    };
+    std::visit(compare, flag.field);
+  }
+  return changes;
+}
+
 std::vector<FlagDescription> ListFlags() {
   const Options defaults;
   std::vector<FlagDescription> descriptions;

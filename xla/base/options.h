@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -72,6 +73,8 @@ struct Options {
   // `name` is in full: "xla_dump_to". XLA has hundreds of flags that mean nothing to Kiln, so any other
   // name that starts with "xla_" is ignored, unless it looks like a misspelling of one of Kiln's.
   absl::Status Set(std::string_view name, std::string_view value);
+  // The names and values that Set needs to make these options from the defaults.
+  std::vector<std::pair<std::string, std::string>> Changes() const;
 };
 
 struct FlagDescription {
