@@ -1,0 +1,26 @@
+load("//build_tools:rules.bzl", "kiln_library")
+
+package(default_visibility = ["//visibility:public"])
+
+kiln_library(
+    name = "grid_abi",
+    srcs = [],
+    hdrs = ["grid_abi.h"],
+)
+
+kiln_library(
+    name = "grid",
+    srcs = [
+        "fiber.cc",
+        "fiber.h",
+        "grid.cc",
+        "grid_block.cc",
+        "grid_block.h",
+    ],
+    hdrs = ["grid.h"],
+    deps = [
+        ":grid_abi",
+        "//xla/base",
+        "//xla/runtime:loaded_code",
+    ],
+)
