@@ -86,6 +86,7 @@ kiln_library(
     ],
     hdrs = [
         "executable.h",
+        "platforms.h",
         "trace.h",
     ],
     deps = [

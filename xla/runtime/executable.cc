@@ -128,6 +128,11 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(Artifact artifact) 
   return executable;
 }
 
+absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(Artifact artifact, Device& device) {
+  KILN_REQUIRE(device.is_host(), "GPU programs do not load");
+  return Load(std::move(artifact));
+}
+
 absl::Status Executable::Run(absl::Span<void* const> parameters, absl::Span<void* const> results,
                              const RunContext& context) const {
   const proto::Program& program = artifact_.program;

@@ -1,4 +1,4 @@
-// A program that is ready to run on the host.
+// A program that is ready to run on one device.
 #pragma once
 
 #include <memory>
@@ -10,16 +10,24 @@
 
 namespace kiln {
 
+class Device;
+
 class Executable {
  public:
   // Fails if the artifact is inconsistent, needs CPU features that the host lacks, or calls a target that
-  // is not registered.
+  // is not registered. The first form is for the host. A GPU must be able to run the artifact's target.
   static absl::StatusOr<std::unique_ptr<Executable>> Load(Artifact artifact);
+  static absl::StatusOr<std::unique_ptr<Executable>> Load(Artifact artifact, Device& device);
   ~Executable();
 
   // Runs the program on this thread and the pool. Many threads may call this at once, and so may callbacks.
   // The caller provides every result's memory, aligned to kBufferAlignment. A result that aliases a parameter
   // starts as a copy of it, unless the caller donates the parameter by passing one address for both.
+  //
+  // On a GPU the addresses are the device's, aligned to 16 bytes, and Run enqueues the work on
+  // context.stream. It waits for that stream only for callbacks, branches and loops of unknown length. The
+  // parameters, the results and this executable must outlive the work, even if Run fails; its temporaries
+  // look after themselves.
   absl::Status Run(absl::Span<void* const> parameters, absl::Span<void* const> results,
                    const RunContext& context) const;
 

@@ -13,6 +13,8 @@
 
 namespace kiln {
 
+class Stream;
+
 // An operand or result of a call to the host. A token has no data.
 struct HostArray {
   const Shape* shape;
@@ -32,9 +34,12 @@ struct RunContext {
   std::atomic<int32_t> cancelled = 0;
   // What FFI handlers may ask for: a registered type's id, and a value that the caller owns.
   std::vector<std::pair<int64_t, void*>> user_data;
-  // Runs a Python callback: on the thread that called Run, in that thread's own floating-point state.
+  // Runs a Python callback: on the thread that called Run, in that thread's own floating-point state. For a
+  // GPU it gets pinned copies of the arrays, once the stream has done all earlier work.
   std::function<absl::Status(const HostCall&)> call_host;
   int32_t device_ordinal = 0;
+  int32_t device_number = 0;  // In a program for several devices: replica * partition_count + partition.
+  Stream* stream = nullptr;   // Where a GPU program's work goes.
 };
 
 }  // namespace kiln

@@ -1,11 +1,8 @@
-// Device memory that is reused, because faulting in fresh pages costs more than many kernels do.
+// Device memory that is reused, because getting fresh memory costs more than many kernels do.
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <memory>
-#include <mutex>
-#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -16,23 +13,27 @@ class MemoryPool;
 // Gives a block back to its pool.
 struct MemoryReleaser {
   MemoryPool* pool = nullptr;
-  int size_class = 0;
+  int64_t size = 0;  // As the pool rounded it.
   void operator()(void* data) const;
 };
 
-// A block of a device's memory, aligned to 64 bytes. It converts to a std::shared_ptr<void>.
+// A block of a device's memory, aligned to 64 bytes on the host and 256 on a GPU. It converts to a
+// std::shared_ptr<void>.
 using DeviceMemory = std::unique_ptr<void, MemoryReleaser>;
 
-// In bytes, after rounding up to size classes.
+// In bytes, after rounding up.
 struct MemoryStats {
   int64_t in_use = 0;
   int64_t peak_in_use = 0;
   int64_t retained = 0;  // Free, and kept for reuse.
   int64_t largest_allocation = 0;
   int64_t allocation_count = 0;
+  int64_t limit = 0;  // On in_use and retained together; 0 if there is none.
+
+  void CountAllocation(int64_t size);
 };
 
-// Where a pool gets its memory: the operating system or a driver.
+// Where a pool gets its memory: the operating system or a driver. A pool calls it from one thread at a time.
 class MemorySource {
  public:
   virtual ~MemorySource() = default;
@@ -40,36 +41,24 @@ class MemorySource {
   virtual void Free(void* data, int64_t size) = 0;
 };
 
-// Hands out the most recently freed block of a size class, as the likeliest to be in cache. Keeps at most
-// `retention_limit` free bytes, and fewer if the program has never used as many. Thread-safe, and must
-// outlive its blocks.
+// Thread-safe, and must outlive its blocks.
 class MemoryPool {
  public:
-  MemoryPool(std::unique_ptr<MemorySource> source, int64_t retention_limit);
-  ~MemoryPool();
+  virtual ~MemoryPool() = default;
 
   // Never null, even for no bytes; RESOURCE_EXHAUSTED if there is no room. The contents are unspecified.
-  absl::StatusOr<DeviceMemory> Allocate(int64_t size);
-  MemoryStats stats() const;
+  virtual absl::StatusOr<DeviceMemory> Allocate(int64_t size) = 0;
+  virtual MemoryStats stats() const = 0;
+
+ protected:
+  static constexpr int64_t kLargestSize = int64_t{1} << 48;
+  static absl::Status OutOfMemory(int64_t size);
 
  private:
   friend struct MemoryReleaser;
-  struct FreeBlock {
-    void* data;
-    int64_t time;  // The count of blocks freed before it.
-  };
-
-  void* Reuse(int size_class);
-  void Release(void* data, int size_class);
-  void CountAllocation(int64_t size);
-  void TrimTo(int64_t retained);  // Returns the blocks that have been free for longest to the source.
-
-  const std::unique_ptr<MemorySource> source_;
-  const int64_t retention_limit_;
-  mutable std::mutex mutex_;
-  std::vector<std::deque<FreeBlock>> free_blocks_;  // By size class, oldest first.
-  int64_t time_ = 0;
-  MemoryStats stats_;
+  virtual void Release(void* data, int64_t size) = 0;
 };
+
+inline void MemoryReleaser::operator()(void* data) const { pool->Release(data, size); }
 
 }  // namespace kiln

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "absl/memory/memory.h"
-#include "absl/strings/match.h"
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
 #include "xla/runtime/ffi/registry.h"
@@ -50,11 +49,9 @@ void GetErrorMessage(ErrorArguments* arguments) {
 }
 
 Error* RegisterHandler(RegisterHandlerArguments* arguments) {
-  const std::string_view platform = View(arguments->platform);
-  if (!absl::EqualsIgnoreCase(platform, "host") && !absl::EqualsIgnoreCase(platform, "cpu")) return nullptr;
   const auto& [instantiate, prepare, initialize, execute] = arguments->handlers;
-  return ToError(
-      RegisterCustomCallTarget(View(arguments->name), {true, instantiate, prepare, initialize, execute}));
+  return ToError(RegisterCustomCallTarget(
+      View(arguments->name), {true, instantiate, prepare, initialize, execute}, View(arguments->platform)));
 }
 
 Error* RegisterType(RegisterTypeArguments* arguments) {

@@ -21,8 +21,11 @@ struct CustomCallTarget {
 };
 
 // Registering the same target again does nothing; another one under a name that is taken is an error.
-absl::Status RegisterCustomCallTarget(std::string_view name, const CustomCallTarget& target);
-absl::StatusOr<CustomCallTarget> FindCustomCallTarget(std::string_view name);
+// `platform` is a Device's or XLA's name for it, in any case: "cpu" means "host" and "gpu" means "cuda".
+absl::Status RegisterCustomCallTarget(std::string_view name, const CustomCallTarget& target,
+                                      std::string_view platform = "host");
+absl::StatusOr<CustomCallTarget> FindCustomCallTarget(std::string_view name,
+                                                      std::string_view platform = "host");
 
 // Returns the type's id: `id` itself, or a fresh one if that is 0. A name keeps the id that it was first
 // given. `deleter`, which may be null, destroys a value of the type.

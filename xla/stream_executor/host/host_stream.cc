@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <deque>
@@ -108,6 +109,22 @@ class HostStream final : public Stream {
   }
 
   absl::Status Enqueue(Work function) override { return queue_->Push(std::move(function)); }
+  void OnCompletion(absl::AnyInvocable<void(absl::Status) &&> function) override {
+    const auto shared = std::make_shared<decltype(function)>(std::move(function));
+    const absl::Status status = Enqueue([shared] { std::exchange(*shared, nullptr)(absl::OkStatus()); });
+    if (!status.ok()) std::move (*shared)(status);
+  }
+
+  absl::Status Copy(const void* from, void* to, int64_t size) override {
+    return Enqueue([=] { std::copy_n(static_cast<const char*>(from), size, static_cast<char*>(to)); });
+  }
+  absl::Status Fill(void* to, uint8_t value, int64_t count) override {
+    return Enqueue([=] { std::fill_n(static_cast<uint8_t*>(to), count, value); });
+  }
+  absl::Status FillWords(void* to, uint32_t value, int64_t count) override {
+    return Enqueue([=] { std::fill_n(static_cast<uint32_t*>(to), count, value); });
+  }
+
   absl::StatusOr<std::shared_ptr<Event>> Record() override { return std::make_shared<HostEvent>(queue_); }
 
   absl::Status WaitFor(std::shared_ptr<Event> event) override {

@@ -1,4 +1,4 @@
-#include "xla/stream_executor/memory_pool.h"
+#include "xla/stream_executor/size_class_pool.h"
 
 #include <utility>
 #include <vector>
@@ -27,18 +27,18 @@ class CountingSource : public MemorySource {
   intptr_t next_address_ = 0;
 };
 
-class MemoryPoolTest : public testing::Test {
+class SizeClassPoolTest : public testing::Test {
  protected:
-  MemoryPool MakePool(int64_t capacity, int64_t retention_limit) {
-    return MemoryPool(std::make_unique<CountingSource>(capacity, lent_), retention_limit);
+  SizeClassPool MakePool(int64_t capacity, int64_t retention_limit) {
+    return SizeClassPool(std::make_unique<CountingSource>(capacity, lent_), retention_limit);
   }
   void TearDown() override { EXPECT_EQ(lent_, 0); }
 
   int64_t lent_ = 0;
 };
 
-TEST_F(MemoryPoolTest, RoundsUpByAtMostAQuarter) {
-  MemoryPool pool = MakePool(INT64_MAX, 0);
+TEST_F(SizeClassPoolTest, RoundsUpByAtMostAQuarter) {
+  SizeClassPool pool = MakePool(INT64_MAX, 0);
   for (int64_t size = 0; size < kMiB * kMiB; size += 1 + size / 17) {
     const DeviceMemory block = *pool.Allocate(size);
     ASSERT_NE(block, nullptr);
@@ -47,8 +47,8 @@ TEST_F(MemoryPoolTest, RoundsUpByAtMostAQuarter) {
   }
 }
 
-TEST_F(MemoryPoolTest, ReusesTheMostRecentlyFreedBlock) {
-  MemoryPool pool = MakePool(kMiB, kMiB);
+TEST_F(SizeClassPoolTest, ReusesTheMostRecentlyFreedBlock) {
+  SizeClassPool pool = MakePool(kMiB, kMiB);
   DeviceMemory first = *pool.Allocate(1000), second = *pool.Allocate(1000);
   void* const address = first.get();
   second.reset();
@@ -60,22 +60,22 @@ TEST_F(MemoryPoolTest, ReusesTheMostRecentlyFreedBlock) {
   EXPECT_EQ(pool.stats().allocation_count, 3);
 }
 
-TEST_F(MemoryPoolTest, LetsTheOldestGoAtTheLimit) {
-  MemoryPool pool = MakePool(100 * kMiB, 6 * kMiB);
+TEST_F(SizeClassPoolTest, LetsTheOldestGoAtTheLimit) {
+  SizeClassPool pool = MakePool(100 * kMiB, 6 * kMiB);
   for (const int64_t size : {3 * kMiB, kMiB, 4 * kMiB, 7 * kMiB}) ASSERT_TRUE(pool.Allocate(size).ok());
   EXPECT_EQ(lent_, 5 * kMiB);
 }
 
-TEST_F(MemoryPoolTest, KeepsLittleMoreThanWasEverInUse) {
-  MemoryPool pool = MakePool(INT64_MAX, INT64_MAX);
+TEST_F(SizeClassPoolTest, KeepsLittleMoreThanWasEverInUse) {
+  SizeClassPool pool = MakePool(INT64_MAX, INT64_MAX);
   for (int64_t size = 64 * kMiB; size <= 1024 * kMiB; size += 16 * kMiB) {
     ASSERT_TRUE(pool.Allocate(size).ok());
   }
   EXPECT_LE(lent_, 1600 * kMiB);
 }
 
-TEST_F(MemoryPoolTest, GivesEverythingBackBeforeFailing) {
-  MemoryPool pool = MakePool(4 * kMiB, 4 * kMiB);
+TEST_F(SizeClassPoolTest, GivesEverythingBackBeforeFailing) {
+  SizeClassPool pool = MakePool(4 * kMiB, 4 * kMiB);
   EXPECT_TRUE(pool.Allocate(2 * kMiB).ok());
   EXPECT_TRUE(pool.Allocate(3 * kMiB).ok());
   EXPECT_TRUE(absl::IsResourceExhausted(pool.Allocate(5 * kMiB).status()));

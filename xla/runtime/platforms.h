@@ -1,0 +1,18 @@
+// Every platform that programs run on.
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "xla/stream_executor/platform.h"
+
+namespace kiln {
+
+// `name` is "host", "cuda", "rocm", "emulator" or "emulator64". The first call loads the platform's driver.
+// If that or its devices are missing, the error says so.
+absl::StatusOr<Platform*> FindPlatform(std::string_view name);
+
+// The name of the platform that runs programs whose Program.target is `target`.
+std::string_view PlatformOfTarget(std::string_view target);
+
+}  // namespace kiln
