@@ -12,7 +12,4 @@ namespace kiln {
 // If that or its devices are missing, the error says so.
 absl::StatusOr<Platform*> FindPlatform(std::string_view name);
 
-// The name of the platform that runs programs whose Program.target is `target`.
-std::string_view PlatformOfTarget(std::string_view target);
-
 }  // namespace kiln
