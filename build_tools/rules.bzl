@@ -8,6 +8,14 @@ def kiln_library(name, deps = [], **attributes):
     attributes.setdefault("hdrs", native.glob(["*.h"], allow_empty = True))
     native.cc_library(name = name, deps = deps + ["@toolchain//:abseil"], **attributes)
 
+def kiln_portable_library(name, copts = [], **attributes):
+    """A library that native output links too, on x86 and on Arm.
+
+    It may use the C library, and of everything else only what headers define. xla/native/support supplies
+    the little that those headers need.
+    """
+    kiln_library(name, copts = copts + ["-fno-exceptions", "-fno-rtti"], **attributes)
+
 def kiln_test(name, deps = [], **attributes):
     """A GoogleTest binary: by default every *_test.cc of its folder."""
     attributes.setdefault("srcs", native.glob(["*_test.cc"], allow_empty = True))
