@@ -178,8 +178,7 @@ struct CustomCall {
   // Minor to major, one per operand and result; empty where all are row-major.
   std::vector<Dimensions> operand_layouts, result_layouts;
   std::vector<std::pair<int64_t, int64_t>> aliases;  // A result, and the operand whose memory it takes.
-  // For the partitioner. Without a rule, a call gets whole operands.
-  FactorRule factor_rule;
+  int64_t batch_rank = 0;    // How many leading dimensions of its arrays the partitioner may divide.
   int64_t only_device = -1;  // The one that makes the call, and sends its results to the others.
   bool operator==(const CustomCall&) const = default;
 };

@@ -105,6 +105,7 @@ struct Module {
   int64_t partition_count = 1;
   // Among the partitions: one per parameter and result, or none if all are open. Partitioning closes them.
   std::vector<Sharding> parameter_shardings, result_shardings;
+  MeshAxes named_axes;          // Unmerged. The caller cannot express a sharding that splits one.
   bool is_partitioned = false;  // Its shapes are those of one device.
 
   int64_t device_count() const { return replica_count * partition_count; }

@@ -136,6 +136,12 @@ Inferred ForeignCall(const Instruction& instruction) {
   const Shapes operands = ShapesOf(instruction.operands);
   KILN_RETURN_IF_ERROR(CheckLayouts("operands", call.operand_layouts, operands));
   KILN_RETURN_IF_ERROR(CheckLayouts("results", call.result_layouts, instruction.shapes));
+  for (const Shapes* shapes : {&operands, &instruction.shapes}) {
+    for (const Shape& shape : *shapes) {
+      KILN_REQUIRE(call.batch_rank >= 0 && call.batch_rank <= shape.rank(), shape, " lacks ", call.batch_rank,
+                   " batch dimensions");
+    }
+  }
   Dimensions aliased_results, aliased_operands;
   for (const auto& [result, operand] : call.aliases) {
     aliased_results.push_back(result);

@@ -72,26 +72,4 @@ struct TileAssignment {
 TileAssignment TileAssignmentOf(const Sharding& sharding, int64_t device_count);
 absl::StatusOr<Sharding> ShardingOf(const TileAssignment& assignment);
 
-// How the dimensions of an operation's operands and results correspond, as the letters of an einsum do.
-struct FactorRule {
-  struct Factor {
-    enum class Kind : uint8_t {
-      kParallel,  // The operation on parts gives the parts of its results.
-      kReduced,   // The results lack it. Those of the parts must be combined.
-      kMoved,     // Elements move along it, so the parts must exchange some.
-      kWhole,     // The operation needs all of it.
-    };
-    int64_t size = 1;
-    Kind kind = Kind::kParallel;
-    bool propagates = true;
-    bool operator==(const Factor&) const = default;
-  };
-  using Factors = absl::InlinedVector<int, 2>;  // Of one dimension, major to minor. None if it stays whole.
-  using Array = std::vector<Factors>;
-
-  std::vector<Factor> factors;
-  std::vector<Array> arrays;  // The operands, then the results.
-  bool operator==(const FactorRule&) const = default;
-};
-
 }  // namespace kiln

@@ -149,6 +149,7 @@ void Describe(auto& fields, const Site& site, CustomCall& call) {
   fields.Optional("operand_layout_constraints", call.operand_layouts, {},
                   LayoutsForm{site.operands.LeafShapes()});
   fields.Optional("custom_call_has_side_effect", call.has_side_effect);
+  fields.Optional("batch_rank", call.batch_rank);
   fields.Optional("only_device", call.only_device, -1);
   fields.Optional("output_to_operand_aliasing", call.aliases, {}, AliasesForm{site.result, site.operands});
   fields.Optional("api_version", call.api_version, 1, WordForm{kVersions});
