@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "xla/backends/backend.h"
 #include "xla/base/status.h"
 #include "xla/client/program.h"
 #include "xla/hlo/text.h"
@@ -19,23 +18,25 @@ absl::StatusOr<Module> ReadProgram(std::string_view source, std::string_view fil
   return source.starts_with(kBytecodeMagic) ? ImportStableHlo(source) : ParseModule(source, file_name);
 }
 
-absl::StatusOr<Artifact> Compile(std::string_view source, const Options& options) {
+absl::StatusOr<Artifact> Compile(std::string_view source, const Options& options,
+                                 const Destination& destination) {
   KILN_ASSIGN_OR_RETURN(Module module, ReadProgram(source));
-  KILN_ASSIGN_OR_RETURN(Artifact artifact, CompileModule(module, options));
+  KILN_ASSIGN_OR_RETURN(Artifact artifact, CompileModule(module, options, destination));
   artifact.source = source;
   return artifact;
 }
 
-absl::StatusOr<std::string> OptimizedText(std::string_view source, const Options& options) {
+absl::StatusOr<std::string> OptimizedText(std::string_view source, const Options& options,
+                                          const Destination& destination) {
   KILN_ASSIGN_OR_RETURN(Module module, ReadProgram(source));
-  KILN_RETURN_IF_ERROR(ListModule(module, options, Listing::kKernels).status());
+  KILN_RETURN_IF_ERROR(ListModule(module, options, Listing::kKernels, destination).status());
   return ToText(module);
 }
 
 absl::StatusOr<std::vector<Literal>> CompileAndRun(std::string_view source,
                                                    absl::Span<const Literal> arguments,
-                                                   const Options& options) {
-  KILN_ASSIGN_OR_RETURN(Artifact artifact, Compile(source, options));
+                                                   const Options& options, const Destination& destination) {
+  KILN_ASSIGN_OR_RETURN(Artifact artifact, Compile(source, options, destination));
   return Run(std::move(artifact), arguments);
 }
 

@@ -1,5 +1,7 @@
 load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
 
+package(default_visibility = ["//xla:__subpackages__"])
+
 _ARRAY_FILES = [
     "array_files",
     "npy",
@@ -11,11 +13,30 @@ kiln_library(
     name = "array_files",
     srcs = [name + ".cc" for name in _ARRAY_FILES],
     hdrs = [name + ".h" for name in _ARRAY_FILES],
-    visibility = ["//xla/pjrt:__pkg__"],
     deps = [
         "//xla/base",
         "//xla/hlo",
         "@toolchain//:zlib",
+    ],
+)
+
+# What a subcommand builds on.
+kiln_library(
+    name = "command",
+    srcs = [
+        "command.cc",
+        "program_argument.cc",
+    ],
+    hdrs = [
+        "command.h",
+        "program_argument.h",
+    ],
+    deps = [
+        "//xla/backends",
+        "//xla/base",
+        "//xla/client",
+        "//xla/hlo",
+        "//xla/runtime:artifact",
     ],
 )
 
@@ -24,15 +45,13 @@ kiln_library(
     name = "tools",
     srcs = [
         "arguments.cc",
-        "commands.cc",
-    ],
-    hdrs = [
         "arguments.h",
-        "commands.h",
-    ],
-    visibility = ["//xla/pjrt:__pkg__"],
+        "main.cc",
+    ] + glob(["*_command.cc"]),
+    hdrs = ["main.h"],
     deps = [
         ":array_files",
+        ":command",
         "//xla/backends",
         "//xla/base",
         "//xla/client",

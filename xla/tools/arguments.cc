@@ -5,66 +5,58 @@
 #include "CLI/CLI.hpp"
 
 namespace kiln::tools {
+namespace {
 
-std::variant<Arguments, int> ParseArguments(const std::vector<std::string>& words, const std::string& version,
-                                            const std::string& pass_names) {
+CLI::Option* Add(CLI::App& parser, const Parameter& parameter, bool& value) {
+  return parser.add_flag(parameter.name, value, parameter.help);
+}
+
+// CLI11 would store an empty word as no word.
+CLI::Option* Add(CLI::App& parser, const Parameter& parameter, std::optional<std::string>& value) {
+  return parser.add_option_function<std::string>(
+      parameter.name, [&value](const std::string& word) { value = word; }, parameter.help);
+}
+
+// An option takes one word at a time, so that it leaves the positional ones alone.
+CLI::Option* Add(CLI::App& parser, const Parameter& parameter, std::vector<std::string>& value) {
+  CLI::Option* option = parser.add_option(parameter.name, value, parameter.help);
+  return option->get_positional() ? option : option->allow_extra_args(false);
+}
+
+CLI::Option* Add(CLI::App& parser, const Parameter& parameter, auto& value) {
+  return parser.add_option(parameter.name, value, parameter.help)->capture_default_str();
+}
+
+}  // namespace
+
+std::variant<std::unique_ptr<Command>, int> ParseArguments(std::vector<std::string> words,
+                                                           const std::string& version) {
   constexpr int kUsageError = 2;
-  Arguments arguments;
   CLI::App app("Compiles and runs HLO and StableHLO programs.", "kiln");
   app.set_version_flag("--version", "kiln " + version);
   app.footer("Any flag that 'kiln flags' lists can be given too, as --xla_NAME=VALUE.");
   app.require_subcommand(0, 1);
 
-  const auto add_command = [&](Arguments::Command command, const char* name, const char* purpose) {
-    CLI::App* parser =
-        app.add_subcommand(name, purpose)->callback([&, command] { arguments.command = command; });
-    if (command != Arguments::Command::kFlags) {
-      parser
-          ->add_option("PROGRAM", arguments.program,
-                       "HLO text, or StableHLO bytecode or text; - is standard input")
-          ->required()
-          ->type_name("");
+  std::map<const CLI::App*, std::unique_ptr<Command>> commands;
+  for (const auto& [name, registered] : RegisteredCommands()) {
+    CLI::App* parser = app.add_subcommand(std::string(name), std::string(registered.purpose));
+    Command& command = *(commands[parser] = registered.make());
+    if (const std::string footer = command.Footer(); !footer.empty()) parser->footer(footer);
+    for (const Parameter& parameter : command.Parameters()) {
+      CLI::Option* option =
+          std::visit([&](auto* value) { return Add(*parser, parameter, *value); }, parameter.value);
+      option->type_name(parameter.value_name)->required(parameter.required);
+      if (!parameter.choices.empty()) option->check(CLI::IsMember(parameter.choices));
     }
-    return parser;
-  };
-
-  CLI::App* run = add_command(Arguments::Command::kRun, "run", "Compile a program and run it once");
-  run->add_option("INPUT", arguments.inputs,
-                  ".npy or .npz files with the arguments, in order; random if none")
-      ->type_name("");
-  run->add_option("-o,--output", arguments.output, "Write the results to this .npz or .npy file")
-      ->type_name("FILE");
-  run->add_option("--seed", arguments.seed, "Seed of the random arguments")
-      ->type_name("N")
-      ->capture_default_str();
-
-  CLI::App* opt = add_command(Arguments::Command::kOpt, "opt", "Run passes on a program and print its HLO");
-  // CLI11 would store an empty list as no list.
-  const auto set_passes = [&](const std::string& names) { arguments.passes = names; };
-  opt->add_option_function<std::string>("--passes", set_passes,
-                                        "Passes to run in place of the whole pipeline")
-      ->type_name("A,B");
-  opt->footer("Passes: " + pass_names);
-
-  CLI::App* compile = add_command(Arguments::Command::kCompile, "compile", "Print a program at some stage");
-  compile->add_option("--emit", arguments.emit, "The stage")
-      ->check(CLI::IsMember({"hlo", "kernels", "thunks", "llvm", "asm"}))
-      ->type_name("STAGE")
-      ->capture_default_str();
-
-  add_command(Arguments::Command::kFlags, "flags", "List the flags that Kiln reads from XLA_FLAGS");
-
-  std::vector<std::string> others;
-  for (const std::string& word : words) {
-    (word.starts_with("--xla_") ? arguments.flags : others).push_back(word);
   }
-  std::ranges::reverse(others);  // As CLI11 wants them.
+
+  std::ranges::reverse(words);  // As CLI11 wants them.
   try {
-    app.parse(others);
+    app.parse(words);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
-  if (!app.get_subcommands().empty()) return arguments;
+  if (!app.get_subcommands().empty()) return std::move(commands[app.get_subcommands().front()]);
   std::cerr << app.help();
   return kUsageError;
 }

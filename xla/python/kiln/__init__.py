@@ -1,4 +1,25 @@
 """Kiln, an ahead-of-time compiler for JAX programs.
 
-There is nothing to import. Set JAX_PLATFORMS=kiln, or kiln,cpu to have stock XLA too.
+To run JAX on Kiln there is nothing to import: set JAX_PLATFORMS=kiln, or kiln,cpu to have stock XLA too.
 """
+
+import importlib
+from typing import Any
+
+# JAX imports this package in every process, so nothing is loaded until it is used.
+_SUBMODULES = ["ops"]
+_MODULES_BY_NAME: dict[str, str] = {}
+
+__all__ = [*_SUBMODULES, *_MODULES_BY_NAME]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"kiln.{name}")
+    if name not in _MODULES_BY_NAME:
+        raise AttributeError(f"module 'kiln' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"kiln.{_MODULES_BY_NAME[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -1,51 +1,42 @@
-"""The `kiln` command. xla/tools does the work, and calls back for the little that needs jaxlib."""
+"""The `kiln` command. xla/tools does the work, and calls back for the little that needs JAX."""
 
 import ctypes
+import importlib
 import importlib.metadata
 import os
 import signal
 import sys
-from collections.abc import Callable
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any
 
 from kiln import _library
 
 
-def _serialize(program: int, size: int) -> bytes:
-    from jaxlib import _jax
-    from jaxlib.mlir.dialects import stablehlo
+class _Text(ctypes.Structure):
+    _fields_ = [("data", c_void_p), ("size", c_size_t)]
 
-    source = ctypes.string_at(program, size)
-    return _jax.mlir.serialize_portable_artifact(source, stablehlo.get_current_version(), True)
-
-
-def _load_lapack() -> bytes:
-    from jaxlib import lapack, xla_client
-
-    from kiln import _custom_calls
-
-    lapack._lapack.initialize()
-    _custom_calls.install(beside_stock=False)
-    for name, target, api_version in lapack.registrations()["cpu"]:
-        xla_client.register_custom_call_target(name, target, "cpu", api_version)
-    return b""
+    def read(self) -> bytes:
+        return (ctypes.c_char * self.size).from_address(self.data).raw if self.size else b""
 
 
-def _service(action: Callable[..., bytes]) -> Callable[..., bool]:
-    """Makes `action` hand its result, or its exception's message, to C."""
-    replies = []  # Keeps them alive.
+# As xla/tools/main.h declares them.
+_Receiver = CFUNCTYPE(None, c_void_p, c_char_p, c_size_t)
+_Caller = CFUNCTYPE(c_bool, _Text, POINTER(_Text), c_size_t, _Receiver, c_void_p)
+_Main = CFUNCTYPE(c_int, POINTER(c_char_p), c_size_t, c_char_p, _Caller)
 
-    def serve(*arguments: Any) -> bool:
-        *request, reply, reply_size = arguments
-        try:
-            succeeded, text = True, action(*request)
-        except Exception as error:
-            succeeded, text = False, str(error).encode(errors="replace")
-        replies.append(text)
-        reply[0], reply_size[0] = text, len(text)
-        return succeeded
 
-    return serve
+@_Caller
+def _call(function: _Text, arguments: Any, count: int, receive: Any, receiver: int) -> bool:
+    module, _, name = function.read().decode().rpartition(".")
+    try:
+        service = getattr(importlib.import_module(f"kiln.{module}"), name)
+        succeeded, replies = True, service(*(text.read() for text in arguments[:count])) or []
+    except Exception as error:
+        succeeded, replies = False, [str(error)]
+    for reply in replies:
+        data = reply if isinstance(reply, bytes) else reply.encode(errors="replace")
+        receive(receiver, data, len(data))
+    return succeeded
 
 
 def main() -> int:
@@ -54,12 +45,9 @@ def main() -> int:
         signal.signal(number, signal.SIG_DFL)
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))  # Where `bazel run` was typed.
     words = [os.fsencode(word) for word in sys.argv[1:]]
-    services = _library.Services(
-        importlib.metadata.version("kiln-xla").encode(),
-        _library.Serializer(_service(_serialize)),
-        _library.LapackLoader(_service(_load_lapack)),
-    )
-    return _library.run_command((ctypes.c_char_p * len(words))(*words), len(words), services)
+    version = importlib.metadata.version("kiln-xla").encode()
+    run = _Main(("KilnPythonMain", ctypes.CDLL(str(_library.PATH))))
+    return run((c_char_p * len(words))(*words), len(words), version, _call)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,62 @@
+// What an artifact file holds: one program, compiled for one or more targets.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
+#include "xla/base/literal.h"
+
+namespace kiln::format {
+
+// Goes up with each release whose runtime cannot run the thunks or object code of the one before.
+inline constexpr uint32_t kCodeVersion = 2;
+
+struct NamedArray {
+  std::string name;
+  Shape shape;
+};
+
+struct Signature {
+  std::string name;
+  std::vector<NamedArray> parameters, results;
+  std::string metadata;  // Of the front end that made the program. Python's describes its pytrees.
+};
+
+struct Variant {
+  // All that is needed to compile it again.
+  std::string target;
+  absl::Cord source;
+  std::vector<std::pair<std::string, std::string>> flags;
+
+  // The parts of a kiln::Artifact, which mean something only at kCodeVersion.
+  uint32_t code_version = kCodeVersion;
+  absl::Cord program;
+  std::vector<absl::Cord> objects;
+  std::vector<Literal> constants;
+};
+
+// Copies share their bytes, and keep a mapped file mapped.
+struct Bundle {
+  Signature signature;
+  std::vector<Variant> variants;
+};
+
+bool IsBundle(std::string_view bytes);  // By its first bytes.
+
+// These read every format version so far.
+absl::StatusOr<Bundle> ParseBundle(std::string_view bytes);  // From a copy of them.
+absl::StatusOr<Bundle> ReadBundle(const std::string& path);  // Maps the file. Errors name it.
+
+// Equal parts are stored once, and so is a constant that is also part of a source.
+absl::Cord SerializeBundle(const Bundle& bundle);
+// Whatever happens, `path` then names either the file that it did before or the whole new one.
+absl::Status WriteBundle(const Bundle& bundle, const std::string& path);
+
+}  // namespace kiln::format
