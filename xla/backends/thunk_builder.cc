@@ -1,6 +1,7 @@
 #include "xla/backends/thunk_builder.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -10,6 +11,7 @@
 #include "xla/base/status.h"
 #include "xla/buffers/packing.h"
 #include "xla/kernel/text.h"
+#include "xla/passes/loop_counter.h"
 #include "xla/runtime/proto_conversion.h"
 
 namespace kiln {
@@ -39,6 +41,13 @@ std::string OriginOf(const Step& step) {
   if (!longest) return "";
   const SourceLocation& location = *longest->location;
   return absl::StrCat(location.operation, " at ", location.file, ":", location.line);
+}
+
+// Zero unless the loop's condition need not run.
+int64_t KnownTrips(const Instruction& loop) {
+  const std::optional<LoopCounter> counter = FindLoopCounter(loop);
+  const auto has_effect = [](const auto& instruction) { return instruction->HasSideEffect(); };
+  return counter && std::ranges::none_of(loop.regions[0]->instructions, has_effect) ? counter->trips : 0;
 }
 
 // A new thunk that runs beside `others`.
@@ -126,6 +135,7 @@ class ThunkBuilder {
             swapped, [&](ArrayId array) { return std::ranges::count(step.writes, array) > 0; });
         thunk.mutable_loop()->set_swapped_results(static_cast<int>(temporaries.begin() - swapped.begin()));
         SetBuffers(thunk, {step.selector}, swapped);
+        thunk.mutable_loop()->set_trip_count(KnownTrips(*step.instruction));
         KILN_RETURN_IF_ERROR(Append(step.blocks[0], *thunk.mutable_loop()->mutable_condition()));
         return Append(step.blocks[1], *thunk.mutable_loop()->mutable_body());
       }

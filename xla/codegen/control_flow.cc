@@ -32,14 +32,15 @@ void ControlFlow::Loop(llvm::Value* end, int64_t step, LlvmValues& carried,
                        absl::FunctionRef<void(llvm::Value* counter)> body) {
   llvm::BasicBlock* const header = NewBlock();
   LlvmValues initial = carried;
-  initial.push_back(builder_.getInt64(0));
+  initial.push_back(llvm::ConstantInt::get(end->getType(), 0));
   std::vector<llvm::PHINode*> phis;
   llvm::BasicBlock* const before = Nest(header, [&] {
     for (llvm::Value* value : initial) phis.push_back(builder_.CreatePHI(value->getType(), 2));
     carried.assign(phis.begin(), phis.end() - 1);
     body(phis.back());
   });
-  llvm::Value* const next = builder_.CreateAdd(phis.back(), builder_.getInt64(step), "", true, true);
+  llvm::Value* const next =
+      builder_.CreateAdd(phis.back(), llvm::ConstantInt::get(end->getType(), step), "", true, true);
   for (size_t i = 0; i < phis.size(); ++i) {
     phis[i]->addIncoming(initial[i], before);
     phis[i]->addIncoming(i < carried.size() ? carried[i] : next, builder_.GetInsertBlock());
@@ -64,6 +65,34 @@ void ControlFlow::If(llvm::Value* condition, LlvmValues& carried, absl::Function
     phi->addIncoming(carried[i], last);
     carried[i] = phi;
   }
+}
+
+void ControlFlow::While(absl::FunctionRef<llvm::Value*()> condition, absl::FunctionRef<void()> body) {
+  llvm::BasicBlock *const test = NewBlock(), *const again = NewBlock(), *const after = NewBlock();
+  builder_.CreateBr(test);
+  builder_.SetInsertPoint(test);
+  builder_.CreateCondBr(condition(), again, after);
+  builder_.SetInsertPoint(again);
+  body();
+  builder_.CreateBr(test);
+  builder_.SetInsertPoint(after);
+}
+
+void ControlFlow::Switch(llvm::Value* number, int count, absl::FunctionRef<void(int)> branch) {
+  llvm::BasicBlock* const after = NewBlock();
+  llvm::SwitchInst* const choice = builder_.CreateSwitch(number, after);
+  for (int i = 0; i < count; ++i) {
+    llvm::BasicBlock* const first = NewBlock();
+    if (i + 1 < count) {
+      choice->addCase(builder_.getInt32(i), first);
+    } else {
+      choice->setDefaultDest(first);
+    }
+    builder_.SetInsertPoint(first);
+    branch(i);
+    builder_.CreateBr(after);
+  }
+  builder_.SetInsertPoint(after);
 }
 
 }  // namespace kiln

@@ -24,10 +24,15 @@ class ControlFlow {
   llvm::Value* At(int level, absl::FunctionRef<llvm::Value*()> emit);
 
   // In both of these, `body` may update `carried`, which afterwards holds the final values.
-  // Counts from zero by `step` while below `end`, which must be positive.
+  // Counts from zero by `step` while below `end`, which must be positive and gives the type.
   void Loop(llvm::Value* end, int64_t step, LlvmValues& carried,
             absl::FunctionRef<void(llvm::Value* counter)> body);
   void If(llvm::Value* condition, LlvmValues& carried, absl::FunctionRef<void()> body);
+
+  // These two are for the outermost level, and carry values only through memory.
+  void While(absl::FunctionRef<llvm::Value*()> condition, absl::FunctionRef<void()> body);
+  // A `number` out of range selects the last branch.
+  void Switch(llvm::Value* number, int count, absl::FunctionRef<void(int)> branch);
 
   llvm::BasicBlock* NewBlock() const;
 

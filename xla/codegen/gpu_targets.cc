@@ -25,7 +25,9 @@ Target PtxTarget(std::string_view architecture) {
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
   });
-  return GpuTarget("nvptx64-nvidia-cuda", architecture);
+  Target target = GpuTarget("nvptx64-nvidia-cuda", architecture);
+  target.features = {"ptx81"};  // The first that lets a kernel take over 512 pointers.
+  return target;
 }
 
 Target AmdGpuTarget(std::string_view architecture) {

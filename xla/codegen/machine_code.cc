@@ -21,7 +21,15 @@
 namespace kiln {
 namespace {
 
-bool IsX86(const Target& target) { return target.element_features.x86; }
+bool IsX86(const Target& target) { return target.triple.starts_with("x86"); }
+bool IsPtx(const Target& target) { return target.triple.starts_with("nvptx"); }
+bool IsGpu(const Target& target) { return IsPtx(target) || target.triple.starts_with("amdgcn"); }
+
+// Only from the default level on do the GPU back ends join neighbouring loads and stores.
+llvm::CodeGenOptLevel LevelOf(const Target& target) {
+  if (!target.optimizes) return llvm::CodeGenOptLevel::None;
+  return IsGpu(target) ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::Less;
+}
 
 std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
   const llvm::Triple triple(target.triple);
@@ -31,9 +39,9 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   const std::string features = target.features.empty() ? "" : "+" + absl::StrJoin(target.features, ",+");
-  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, IsX86(target) ? "x86-64" : target.cpu, features, options, llvm::Reloc::PIC_,
-      llvm::CodeModel::Small, target.optimizes ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::None));
+  return std::unique_ptr<llvm::TargetMachine>(
+      backend->createTargetMachine(triple, IsX86(target) ? "x86-64" : target.cpu, features, options,
+                                   llvm::Reloc::PIC_, llvm::CodeModel::Small, LevelOf(target)));
 }
 
 // Compiles any number of modules, one at a time. Setting it up costs more than compiling a small one.
@@ -87,7 +95,7 @@ class Compiler {
   std::unique_ptr<llvm::legacy::PassManager> passes_;
 };
 
-// The compilers of object files that no thread is using.
+// The compilers of CPU object files that no thread is using.
 class CompilerPool {
  public:
   std::string Compile(llvm::Module& module, const Target& target) {
@@ -119,9 +127,9 @@ class CompilerPool {
 }  // namespace
 
 absl::StatusOr<std::string> EmitMachineCode(llvm::Module& module, const Target& target, CodeForm form) {
-  if (form == CodeForm::kAssembly) return Compiler(target, form).Compile(module);
-  if (target.triple.starts_with("nvptx"))
+  if (IsPtx(target) && form == CodeForm::kObject)
     return Unimplemented("PTX has no object form: compile it to assembly");
+  if (form == CodeForm::kAssembly || IsGpu(target)) return Compiler(target, form).Compile(module);
   static auto* const pool = new CompilerPool;
   return pool->Compile(module, target);
 }

@@ -72,6 +72,16 @@ int NodeEmitter::LevelOf(const Node* node) {
   return reads_updated_[node] ? flow_.depth() : LevelOf(node->variables);
 }
 
+int NodeEmitter::LevelOfTerms(const Index& index) {
+  int level = root_level_;
+  for (const Index::Term& term : index.terms()) level = std::max(level, LevelOf(term.atom));
+  return level;
+}
+
+int NodeEmitter::BitsOf(VariableSet variables, Range range) const {
+  return narrow_ || (variables & kLanes) ? BitsFor(range) : 64;
+}
+
 llvm::Value* NodeEmitter::Cached(const Key& key, int level, absl::FunctionRef<llvm::Value*()> emit) {
   if (std::ssize(cache_) <= level) cache_.resize(level + 1);
   if (const auto found = cache_[level].find(key); found != cache_[level].end()) return found->second;
@@ -110,13 +120,13 @@ llvm::Value* NodeEmitter::Compute(const Node& node) {
     case Kind::kIndexOf: {
       llvm::Value* const integer = Emit(node.operands[0]);
       return builder_.CreateZExtOrTrunc(
-          integer, integer->getType()->getWithNewBitWidth(is_vector ? BitsFor(node.range) : 64));
+          integer, integer->getType()->getWithNewBitWidth(BitsOf(node.variables, node.range)));
     }
     case Kind::kIndexValue: return EmitInteger(node.index, BitWidth(node.type));
     case Kind::kInRange: {
       const Range range = node.index.range();
       llvm::Value* const index =
-          EmitInteger(node.index, is_vector ? BitsFor({range.low, std::max(range.high, node.number)}) : 64);
+          EmitInteger(node.index, BitsOf(node.variables, {range.low, std::max(range.high, node.number)}));
       return builder_.CreateICmpULT(index, llvm::ConstantInt::get(index->getType(), node.number));
     }
     case Kind::kLoad: return ComputeLoad(node);
@@ -133,14 +143,14 @@ llvm::Value* NodeEmitter::Compute(const Node& node) {
 
 llvm::Value* NodeEmitter::ComputeDivision(const Node& node) {
   // The graph has shifted the dividend so that it is never negative.
-  llvm::Value* const dividend =
-      EmitInteger(node.index, node.variables & kLanes ? BitsFor(node.index.range()) : 64);
+  llvm::Value* const dividend = EmitInteger(node.index, BitsOf(node.variables, node.index.range()));
   llvm::Value* const divisor = llvm::ConstantInt::get(dividend->getType(), node.number);
   return node.kind == Kind::kQuotient ? builder_.CreateUDiv(dividend, divisor)
                                       : builder_.CreateURem(dividend, divisor);
 }
 
-llvm::Value* NodeEmitter::Accumulate(llvm::Value* start, const Index& index, int64_t scale) {
+llvm::Value* NodeEmitter::Accumulate(llvm::Value* start, const Index& index, int64_t scale, int bits) {
+  llvm::IntegerType* const type = builder_.getIntNTy(bits);
   absl::InlinedVector<Index::Term, 4> terms(index.terms().begin(), index.terms().end());
   std::ranges::stable_sort(terms, {}, [&](const Index::Term& term) { return LevelOf(term.atom); });
   llvm::Value* sum = start;
@@ -152,24 +162,46 @@ llvm::Value* NodeEmitter::Accumulate(llvm::Value* start, const Index& index, int
   for (const Index::Term& term : terms) {
     const int64_t factor = term.coefficient * scale;
     const int level = LevelOf(term.atom);
-    llvm::Value* const multiple = Cached({term.atom, nullptr, factor}, level, [&] {
-      return factor == 1 ? Emit(term.atom) : builder_.CreateMul(Emit(term.atom), builder_.getInt64(factor));
+    llvm::Value* const multiple = Cached({term.atom, type, factor}, level, [&] {
+      llvm::Value* const atom = builder_.CreateZExtOrTrunc(Emit(term.atom), type);
+      return factor == 1 ? atom : builder_.CreateMul(atom, llvm::ConstantInt::getSigned(type, factor));
     });
     sum = sum ? Cached({term.atom, sum, factor}, level, [&] { return add(multiple); }) : multiple;
   }
   // Added where it is used, the constant folds into an addressing mode.
-  return index.constant() != 0 || !sum ? add(builder_.getInt64(index.constant() * scale)) : sum;
+  return index.constant() != 0 || !sum ? add(llvm::ConstantInt::getSigned(type, index.constant() * scale))
+                                       : sum;
 }
 
 llvm::Value* NodeEmitter::EmitIndex(const Index& index) { return Accumulate(nullptr, index, 1); }
 
 llvm::Value* NodeEmitter::EmitAddress(ArrayId array, const Index& position) {
+  if (narrow_ && !position.is_constant()) return EmitNarrowAddress(array, position);
   return Accumulate(address_(array), position, ByteWidth(program_.arrays[array].type));
+}
+
+llvm::Value* NodeEmitter::EmitNarrowAddress(ArrayId array, const Index& position) {
+  const int64_t width = ByteWidth(program_.arrays[array].type);
+  int64_t unit = 0;
+  for (const Index::Term& term : position.terms()) unit = std::gcd(unit, term.coefficient);
+  Index units;
+  for (const auto& [atom, coefficient] : position.terms()) units += Index(atom, coefficient / unit);
+  llvm::Value *const base = address_(array), *const count =
+                                                 Accumulate(nullptr, units, 1, BitsFor(units.range()));
+  // Neighbours share this address, which is how LLVM finds that one wide access can serve them.
+  llvm::Value* const address = Cached({count, base, unit * width}, LevelOfTerms(position), [&] {
+    return builder_.CreatePtrAdd(base, builder_.CreateMul(builder_.CreateSExt(count, builder_.getInt64Ty()),
+                                                          builder_.getInt64(unit * width)));
+  });
+  return position.constant() == 0
+             ? address
+             : builder_.CreatePtrAdd(address, builder_.getInt64(position.constant() * width));
 }
 
 llvm::Value* NodeEmitter::EmitInteger(const Index& index, int bits) {
   const auto [uniform, varying] = SplitByLanes(index);
-  llvm::Value* const scalar = builder_.CreateTrunc(EmitIndex(uniform), builder_.getIntNTy(bits));
+  llvm::Value* const scalar = builder_.CreateSExtOrTrunc(
+      Accumulate(nullptr, uniform, 1, BitsOf(0, uniform.range())), builder_.getIntNTy(bits));
   if (varying.is_constant()) return scalar;
   llvm::Value* sum = uniform == 0 ? nullptr : Splat(builder_, scalar, lanes_);
   for (const auto& [atom, coefficient] : varying.terms()) {
@@ -226,8 +258,12 @@ llvm::Value* NodeEmitter::ComputeLoad(const Node& node) {
     return EmitLoad(builder_, target_, access);
   }
   // One element is cheaper to load from somewhere valid than to branch around.
-  llvm::Value* const position = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, EmitIndex(node.index),
-                                                               builder_.getInt64(array.size - 1));
+  const Range range = node.index.range();
+  const int bits = BitsOf(0, {range.low, std::max(range.high, array.size)});
+  llvm::Value* const position =
+      builder_.CreateZExt(builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, EmitInteger(node.index, bits),
+                                                         builder_.getIntN(bits, array.size - 1)),
+                          builder_.getInt64Ty());
   llvm::Value* const address = builder_.CreatePtrAdd(
       address_(node.array()), builder_.CreateMul(position, builder_.getInt64(ByteWidth(array.type))));
   return Splat(builder_, EmitLoad(builder_, target_, {array.type, address}),

@@ -29,10 +29,13 @@ class NodeEmitter {
   NodeEmitter(ControlFlow* flow, const Program* program, const Target* target, ArrayAddress address,
               int lanes = 1);
 
-  // Runs `body` with the variable bound to an i64, at the current depth.
+  // Runs `body` with the variable bound to an integer, at the current depth.
   void With(int variable, llvm::Value* value, absl::FunctionRef<void()> body);
   void Bind(int variable, llvm::Value* value);  // For good.
   void set_partial_lanes(int active) { partial_lanes_ = active; }
+  // For GPUs, where 64-bit arithmetic takes several instructions: an index has 32 bits wherever it fits them.
+  // An address also shows LLVM all the alignment that it has.
+  void UseNarrowIndices() { narrow_ = true; }
   // Loads of this array are never hoisted, since the stage changes it as it goes.
   void MarkUpdated(ArrayId array) { updated_.push_back(array); }
 
@@ -55,6 +58,7 @@ class NodeEmitter {
 
   int LevelOf(VariableSet variables) const;
   int LevelOf(const Node* node);
+  int LevelOfTerms(const Index& index);
   llvm::Value* Cached(const Key& key, int level, absl::FunctionRef<llvm::Value*()> emit);
 
   llvm::Value* Compute(const Node& node);
@@ -63,7 +67,9 @@ class NodeEmitter {
 
   llvm::Value* Apply(const Node& node, absl::Span<llvm::Value* const> operands);
   // Adds the terms of `index` to an integer or an address, outermost first.
-  llvm::Value* Accumulate(llvm::Value* start, const Index& index, int64_t scale);
+  llvm::Value* Accumulate(llvm::Value* start, const Index& index, int64_t scale, int bits = 64);
+  llvm::Value* EmitNarrowAddress(ArrayId array, const Index& position);
+  int BitsOf(VariableSet variables, Range range) const;
   // Any index as integers of a width that holds it: scalar or vector.
   llvm::Value* EmitInteger(const Index& index, int bits);
   LaneAccess Locate(ArrayId array, const Index& position, const Node* guard);
@@ -76,6 +82,7 @@ class NodeEmitter {
   const int lanes_;
   const int root_level_;
   int partial_lanes_ = 0;
+  bool narrow_ = false;
   std::array<llvm::Value*, 64> variables_ = {};
   std::array<int, 64> levels_ = {};
   std::vector<ArrayId> updated_;

@@ -144,11 +144,16 @@ class Lowerer {
         for (const Value operand : root.operands) arrays.push_back(homes_.Find(operand));
         break;
       case Opcode::kCall:
+      case Opcode::kShard:
       case Opcode::kSelectAndScatter:
       case Opcode::kCholesky:
       case Opcode::kTriangularSolve:
       case Opcode::kRngBitGenerator: return homes_.Reject(root);
       default:
+        if (SpansDevices(root.opcode)) {
+          arrays = LowerLibraryCall(root);
+          break;
+        }
         for (const Value value : values) arrays.push_back(NewArray(value.shape()));
         if (root.shape().byte_size() > 0) LowerToStages(root, values, arrays);
     }
@@ -185,6 +190,7 @@ class Lowerer {
         FillWith(call.operands[operand], step.reads[operand] = step.writes[result]);
       }
     }
+    if (call.opcode == Opcode::kRaggedAllToAll) FillWith(call.operands[1], step.reads[1] = step.writes[0]);
     block_->push_back(step);
     return step.writes;
   }

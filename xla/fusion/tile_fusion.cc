@@ -89,17 +89,23 @@ bool AxesAgree(const Group& first, const TileAxis& a, const Group& second, const
 
 class BlockFusion {
  public:
-  BlockFusion(Program& program, const Machine& machine, const Options& options,
+  BlockFusion(Program& program, const Machine& machine, const Options& options, TilingChooser choose,
               const std::vector<int>& mentions, Block& block)
       : program_(program),
         machine_(machine),
         options_(options),
+        choose_(choose),
         mentions_(mentions),
         block_(block),
         order_(block),
         groups_(block.size()) {}
 
   void Run() {
+    for (Step& step : block_) {
+      if (step.kind == Step::Kind::kFunction) continue;
+      for (Block& inner : step.blocks)
+        BlockFusion(program_, machine_, options_, choose_, mentions_, inner).Run();
+    }
     for (size_t step = 0; step < block_.size(); ++step) {
       if (block_[step].kind == Step::Kind::kKernel) groups_[step] = GroupOf(block_[step]);
     }
@@ -137,7 +143,7 @@ class BlockFusion {
     for (const ArrayId array : step.writes) {
       group.arrays[array] = {1, group.arrays[array].read, /*written=*/true};
     }
-    group.tiling = ChooseTiling(program_, machine_, group.stages, group.axes, {});
+    group.tiling = choose_(program_, machine_, group.stages, group.axes, {});
     group.may_merge = options_.cpu_enable_mlir_tiling_and_fusion;
     if (options_.cpu_enable_custom_matmul_tiling && profile.stage->kind == Stage::Kind::kProduct) {
       group.tiling.sizes = CustomProductTiles(*profile.stage, group.axes, options_);
@@ -216,7 +222,7 @@ class BlockFusion {
         merged.internal.push_back(array);
       }
     }
-    merged.tiling = ChooseTiling(program_, machine_, merged.stages, merged.axes, merged.internal);
+    merged.tiling = choose_(program_, machine_, merged.stages, merged.axes, merged.internal);
     return merged;
   }
 
@@ -236,6 +242,7 @@ class BlockFusion {
   Program& program_;
   const Machine& machine_;
   const Options& options_;
+  const TilingChooser choose_;
   const std::vector<int>& mentions_;
   Block& block_;
   StepOrder order_;
@@ -246,10 +253,8 @@ class BlockFusion {
 
 }  // namespace
 
-void FuseTiles(Program& program, const Machine& machine, const Options& options) {
-  const std::vector<int> mentions = CountMentions(program);
-  ForEachBlock(program.steps,
-               [&](Block& block) { BlockFusion(program, machine, options, mentions, block).Run(); });
+void FuseTiles(Program& program, const Machine& machine, const Options& options, TilingChooser choose) {
+  BlockFusion(program, machine, options, choose, CountMentions(program), program.steps).Run();
 }
 
 }  // namespace kiln

@@ -41,6 +41,9 @@ struct Step {
     kConditional,  // The block that `selector` numbers, or the last.
     kFunction,     // blocks[0], compiled as a whole and run on one thread.
   };
+  // A collective may run as two steps with the same arrays, with other work between them.
+  enum class Phase : uint8_t { kWhole, kStart, kWait };
+
   Kind kind = Kind::kKernel;
   // Every array that the step shares with other steps. An array updated in place is in both.
   std::vector<ArrayId> reads, writes;
@@ -50,6 +53,7 @@ struct Step {
   ArrayId selector = -1;
   const Instruction* instruction = nullptr;  // What it came from, if it is not a kernel.
   bool overlaps_previous = false;            // Runs at the same time as the step before it.
+  Phase phase = Phase::kWhole;
 
   static Step Kernel(Stage stage);
   static Step Copy(ArrayId from, ArrayId to) {

@@ -8,6 +8,18 @@
 #include "absl/log/check.h"
 
 namespace kiln {
+namespace {
+
+// Collectives do too, since machines that schedule differently must still agree on their order.
+bool KeepsItsTurn(const Step& outermost) {
+  if (outermost.instruction == nullptr) return false;
+  bool keeps = outermost.instruction->HasSideEffect();
+  ForEachStep(outermost,
+              [&](const Step& step) { keeps |= step.instruction && IsCollective(step.instruction->opcode); });
+  return keeps;
+}
+
+}  // namespace
 
 StepOrder::StepOrder(const Block& block)
     : predecessors_(block.size()), order_(block.size()), marks_(block.size()) {
@@ -32,8 +44,7 @@ StepOrder::StepOrder(const Block& block)
       predecessors.push_back(history.writer);
       predecessors.insert(predecessors.end(), history.readers.begin(), history.readers.end());
     }
-    const Instruction* instruction = block[step].instruction;
-    if (instruction && instruction->HasSideEffect()) predecessors.push_back(std::exchange(last_effect, step));
+    if (KeepsItsTurn(block[step])) predecessors.push_back(std::exchange(last_effect, step));
     std::erase_if(predecessors, [&](int other) { return other < 0 || other == step; });
   }
 }

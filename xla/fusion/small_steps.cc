@@ -1,0 +1,108 @@
+#include "xla/fusion/small_steps.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "xla/base/arithmetic.h"
+
+namespace kiln {
+namespace {
+
+// LLVM's time grows faster than the size of a function.
+constexpr int64_t kMaxStagesInLoop = 2000;
+constexpr int64_t kMaxStagesInRun = 64;
+
+class Gatherer {
+ public:
+  Gatherer(Program& program, const SmallSteps& rules)
+      : program_(program), rules_(rules), mentions_(CountMentions(program)) {}
+
+  void Gather(Block& block) {
+    Block gathered, run;
+    int64_t run_size = 0;
+    const auto end_run = [&] {
+      const bool only_copies =
+          std::ranges::all_of(run, [](const Step& step) { return step.kind == Step::Kind::kCopy; });
+      if (only_copies || (run.size() == 1 && run[0].blocks.empty())) {
+        std::ranges::move(run, std::back_inserter(gathered));
+      } else {
+        gathered.push_back(Wrap(std::move(run)));
+      }
+      run.clear();
+      run_size = 0;
+    };
+    for (Step& step : block) {
+      if (FitsInFunction(step) && (!step.blocks.empty() || rules_.joins_run(step))) {
+        run_size += StageCount(step);
+        run.push_back(std::move(step));
+        if (run_size >= kMaxStagesInRun) end_run();
+        continue;
+      }
+      end_run();
+      for (Block& inner : step.blocks) Gather(inner);
+      gathered.push_back(std::move(step));
+    }
+    end_run();
+    block = std::move(gathered);
+  }
+
+ private:
+  static int64_t StageCount(const Step& outermost) {
+    int64_t count = 0;
+    ForEachStep(outermost, [&](const Step& step) { count += std::ssize(step.stages); });
+    return count;
+  }
+
+  bool FitsInFunction(const Step& outermost) const {
+    bool fits = true;
+    std::vector<ArrayId> arrays;
+    ForEachStep(outermost, [&](const Step& step) {
+      fits &= step.kind != Step::Kind::kLibrary && step.kind != Step::Kind::kSwap &&
+              (!step.blocks.empty() || rules_.joins_loop(step));
+      if (fits) std::ranges::copy(ArraysOf(step), std::back_inserter(arrays));
+    });
+    SortAndDeduplicate(arrays);
+    return fits && StageCount(outermost) <= kMaxStagesInLoop && std::ssize(arrays) <= rules_.max_arrays;
+  }
+
+  Step Wrap(Block steps) {
+    Step function{.kind = Step::Kind::kFunction};
+    absl::btree_map<ArrayId, int> mentions;
+    for (const Step& outermost : steps) {
+      ForEachStep(outermost, [&](const Step& step) {
+        for (const ArrayId array : ArraysOf(step)) ++mentions[array];
+        function.writes.insert(function.writes.end(), step.writes.begin(), step.writes.end());
+      });
+    }
+    int64_t room = rules_.private_bytes;
+    for (const auto& [id, count] : mentions) {
+      Array& array = program_.arrays[id];
+      const bool is_local = count == mentions_[id] && array.place == Array::Place::kTemporary;
+      if (is_local && array.bytes() <= std::min(room, rules_.max_private_array_bytes)) {
+        array.place = Array::Place::kPrivate;
+        room -= RoundUp(array.bytes(), 16);
+      }
+      if (array.place != Array::Place::kPrivate) function.reads.push_back(id);
+    }
+    SortAndDeduplicate(function.writes);
+    std::erase_if(function.writes,
+                  [&](ArrayId array) { return program_.arrays[array].place == Array::Place::kPrivate; });
+    function.blocks.push_back(std::move(steps));
+    return function;
+  }
+
+  Program& program_;
+  const SmallSteps& rules_;
+  const std::vector<int> mentions_;
+};
+
+}  // namespace
+
+void GatherSmallSteps(Program& program, const SmallSteps& rules) {
+  Gatherer(program, rules).Gather(program.steps);
+}
+
+}  // namespace kiln
