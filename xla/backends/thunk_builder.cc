@@ -10,6 +10,7 @@
 #include "xla/backends/library_calls.h"
 #include "xla/base/status.h"
 #include "xla/buffers/packing.h"
+#include "xla/hlo/text/foreign_attributes.h"
 #include "xla/kernel/text.h"
 #include "xla/passes/loop_counter.h"
 #include "xla/runtime/proto_conversion.h"
@@ -185,6 +186,11 @@ class ThunkBuilder {
   std::vector<Function> functions_;
 };
 
+std::string AttributesText(const proto::CustomCallThunk& call) {
+  const absl::StatusOr<ForeignDictionary> attributes = FromProto(call.attributes());
+  return !attributes.ok() || attributes->empty() ? "" : " " + text::DictionaryText(*attributes);
+}
+
 void AppendText(const Thunks& thunks, const std::string& indent, std::string& text) {
   const auto names = [](const auto& buffers) {
     return absl::StrJoin(buffers, ", ",
@@ -192,7 +198,8 @@ void AppendText(const Thunks& thunks, const std::string& indent, std::string& te
   };
   for (const proto::Thunk& thunk : thunks) {
     absl::StrAppend(&text, indent, KindText(thunk), " (", names(thunk.inputs()), ") -> (",
-                    names(thunk.outputs()), ")", thunk.origin().empty() ? "" : "  // ", thunk.origin(), "\n");
+                    names(thunk.outputs()), ")", AttributesText(thunk.custom_call()),
+                    thunk.origin().empty() ? "" : "  // ", thunk.origin(), "\n");
     const auto append_nested = [&](std::string_view label, const Thunks& nested) {
       absl::StrAppend(&text, indent, "  ", label, ":\n");
       AppendText(nested, indent + "    ", text);

@@ -1,9 +1,31 @@
-load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
+load("//build_tools:rules.bzl", "kiln_library", "kiln_portable_library", "kiln_test")
+
+PORTABLE_SOURCES = [
+    "processor_count.cc",
+    "thread_pool.cc",
+]
+
+kiln_portable_library(
+    name = "threads",
+    srcs = PORTABLE_SOURCES,
+    hdrs = [
+        "arithmetic.h",
+        "float_control.h",
+        "processor_count.h",
+        "thread_pool.h",
+    ],
+    linkopts = ["-pthread"],
+    visibility = ["//visibility:public"],
+)
 
 kiln_library(
     name = "base",
-    linkopts = ["-pthread"],
+    srcs = glob(
+        ["*.cc"],
+        exclude = PORTABLE_SOURCES + ["*_test.cc"],
+    ),
     visibility = ["//visibility:public"],
+    deps = [":threads"],
 )
 
 kiln_test(

@@ -1,11 +1,26 @@
 // A thread's floating-point modes: rounding, denormals and traps.
 #pragma once
 
+#ifdef __x86_64__
 #include <xmmintrin.h>
+#endif
 
 #include <cstdint>
 
 namespace kiln {
+
+#ifdef __aarch64__
+
+// The register FPCR.
+enum class FloatControl : uint32_t { kProgram = 1 << 24, kProgramWithSubnormals = 0 };
+
+inline FloatControl CurrentFloatControl() { return static_cast<FloatControl>(__builtin_arm_rsr64("fpcr")); }
+
+inline void SetFloatControl(FloatControl control) {
+  if (control != CurrentFloatControl()) __builtin_arm_wsr64("fpcr", static_cast<uint64_t>(control));
+}
+
+#else
 
 // The control bits of MXCSR. Its other bits, the flags of past exceptions, are left as they are.
 enum class FloatControl : uint32_t {
@@ -21,6 +36,8 @@ inline void SetFloatControl(FloatControl control) {
   const uint32_t wanted = static_cast<uint32_t>(control) | (current & _MM_EXCEPT_MASK);
   if (wanted != current) _mm_setcsr(wanted);  // Writing stalls the pipeline.
 }
+
+#endif
 
 class ScopedFloatControl {
  public:

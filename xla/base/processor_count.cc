@@ -3,36 +3,47 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <fstream>
-#include <vector>
+#include <charconv>
+#include <cstdio>
 
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "xla/base/arithmetic.h"
 
 namespace kiln {
 namespace {
 
+// Native output links this file, and so it does without Abseil and streams.
 std::string ContentsOrNothing(const std::string& path) {
   std::string contents;
-  std::ifstream file(path);
-  std::getline(file, contents, '\0');
+  std::FILE* const file = std::fopen(path.c_str(), "re");
+  if (file == nullptr) return contents;
+  for (int byte; (byte = std::fgetc(file)) != EOF;) contents.push_back(static_cast<char>(byte));
+  std::fclose(file);
   return contents;
+}
+
+// Removes the text up to and including the first separator, and returns it without the separator.
+std::string_view TakeField(std::string_view& text, std::string_view separators) {
+  const std::string_view field = text.substr(0, text.find_first_of(separators));
+  text.remove_prefix(std::min(field.size() + 1, text.size()));
+  return field;
+}
+
+// Zero if the field is not one.
+int64_t TakeNumber(std::string_view& text) {
+  const std::string_view field = TakeField(text, " \n");
+  int64_t number = 0;
+  std::from_chars(field.data(), field.data() + field.size(), number);
+  return number;
 }
 
 // Version 2 keeps "quota period" in one file, version 1 in two. No quota is "max" or -1.
 std::optional<int> QuotaOfFolder(const std::string& folder) {
-  const std::string text =
-      absl::StrCat(ContentsOrNothing(folder + "/cpu.max"), ContentsOrNothing(folder + "/cpu.cfs_quota_us"),
-                   ContentsOrNothing(folder + "/cpu.cfs_period_us"));
-  const std::vector<std::string_view> words = absl::StrSplit(text, absl::ByAnyChar(" \n"), absl::SkipEmpty());
-  int64_t quota, period;
-  if (words.size() != 2 || !absl::SimpleAtoi(words[0], &quota) || !absl::SimpleAtoi(words[1], &period) ||
-      quota <= 0 || period <= 0) {
-    return std::nullopt;
-  }
+  const std::string text = ContentsOrNothing(folder + "/cpu.max") +
+                           ContentsOrNothing(folder + "/cpu.cfs_quota_us") +
+                           ContentsOrNothing(folder + "/cpu.cfs_period_us");
+  std::string_view rest = text;
+  const int64_t quota = TakeNumber(rest), period = TakeNumber(rest);
+  if (quota <= 0 || period <= 0) return std::nullopt;
   return std::min<int64_t>(CeilDivide(quota, period), CPU_SETSIZE);
 }
 
@@ -40,14 +51,13 @@ std::optional<int> QuotaOfFolder(const std::string& folder) {
 
 std::optional<int> CgroupProcessorQuota(std::string_view membership, const std::string& mount) {
   std::optional<int> tightest;
-  for (std::string_view line : absl::StrSplit(membership, '\n')) {
-    const std::vector<std::string_view> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
-    if (fields.size() != 3) continue;
-    const std::string_view controllers = fields[1];  // None in version 2.
-    if (!controllers.empty() && !absl::StrContains(absl::StrCat(",", controllers, ","), ",cpu,")) continue;
-    std::string folder = absl::StrCat(mount, "/", controllers);
-    for (std::string_view level : absl::StrSplit(fields[2], '/')) {  // The first is empty: the root.
-      absl::StrAppend(&folder, "/", level);
+  while (!membership.empty()) {
+    std::string_view line = TakeField(membership, "\n");
+    TakeField(line, ":");
+    const std::string controllers(TakeField(line, ":"));  // None in version 2.
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    for (std::string folder = mount + "/" + controllers; !line.empty();) {
+      folder.append("/").append(TakeField(line, "/"));  // The first is empty: the root.
       const std::optional<int> quota = QuotaOfFolder(folder);
       if (quota && (!tightest || *quota < *tightest)) tightest = quota;
     }

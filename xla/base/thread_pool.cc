@@ -12,12 +12,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <charconv>
 #include <chrono>
 #include <climits>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 
-#include "absl/strings/numbers.h"
 #include "xla/base/float_control.h"
 #include "xla/base/processor_count.h"
 
@@ -33,7 +34,13 @@ constexpr std::chrono::microseconds kCallerPatience{300};
 using Task = absl::FunctionRef<void(int64_t)>;
 
 // A hand-over is mostly cache lines moving between cores, so it helps to have them move at the same time.
+#ifdef __aarch64__
+void PrefetchForWriting(const void* address) { __builtin_prefetch(address, /*rw=*/1); }
+void Pause() { asm volatile("isb"); }  // Most cores ignore `yield`.
+#else
 void PrefetchForWriting(const void* address) { asm("prefetchw (%0)" : : "r"(address)); }
+void Pause() { _mm_pause(); }
+#endif
 
 // A run of tasks. Its owner takes them from the front, and the other threads from the back.
 struct alignas(kCacheLine) Share {
@@ -75,7 +82,7 @@ constexpr Message kAwaited = 4;  // The caller sleeps until the worker is done.
 // Returns false if patience runs out first, or if `should_stop`, which is asked only now and then.
 bool SpinUntil(auto condition, std::chrono::microseconds patience, auto should_stop) {
   const auto poll = [&] {
-    for (int i = 0; i < 64; ++i, _mm_pause()) {
+    for (int i = 0; i < 64; ++i, Pause()) {
       if (condition()) return true;
     }
     return false;
@@ -194,9 +201,8 @@ int ThreadCount() {
   static const int count = [] {
     const char* const setting = std::getenv("KILN_NUM_THREADS");
     int wanted = 0;
-    if (setting == nullptr || !absl::SimpleAtoi(setting, &wanted) || wanted < 1) {
-      wanted = AvailableProcessors();
-    }
+    if (setting != nullptr) std::from_chars(setting, setting + std::strlen(setting), wanted);
+    if (wanted < 1) wanted = AvailableProcessors();
     return std::min(wanted, kMaxThreads);
   }();
   return count;
