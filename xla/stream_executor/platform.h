@@ -29,6 +29,8 @@ class Platform {
   virtual int device_count() const = 0;  // At least 1. The emulator has more than anyone needs.
   // The first call for a device opens it, and only that call's options count.
   virtual absl::StatusOr<Device*> GetDevice(int ordinal, const MemoryOptions& options = {}) = 0;
+  // Of the device whose memory another library allocated at `address`.
+  virtual absl::StatusOr<int> OrdinalOf(const void* /*address*/) { return 0; }
 };
 
 }  // namespace kiln

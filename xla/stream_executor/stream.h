@@ -61,6 +61,8 @@ class Stream {
   // then runs at each replay. Its error is a fault of the stream.
   virtual absl::Status Emulate(std::function<absl::Status()> routine);
   virtual absl::StatusOr<std::shared_ptr<Event>> RecordTimed();
+  // Holds back later work until what is now on another library's stream of this device is done.
+  virtual absl::Status WaitForForeign(void* /*native_stream*/) { return absl::OkStatus(); }
 
   // Device memory for this stream's work alone, which may be dropped as soon as that work is enqueued. Null
   // on the host, and while capturing.
