@@ -1,4 +1,4 @@
-exports_files(["packaging/metadata.py"])
+exports_files(glob(["packaging/*.py"]))
 
 filegroup(
     name = "installer",
