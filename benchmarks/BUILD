@@ -1,5 +1,13 @@
 load("//build_tools:python.bzl", "kiln_python_program")
 
+exports_files(["compare.py"])
+
+filegroup(
+    name = "workloads",
+    srcs = glob(["workloads/*.py"]),
+    visibility = ["//visibility:public"],
+)
+
 cc_binary(
     name = "runtime_benchmark",
     srcs = ["runtime_benchmark.cc"],
