@@ -11,6 +11,7 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
 #include "xla/base/status.h"
 
 namespace kiln {
@@ -64,43 +65,86 @@ Target WithFeatures(Target target, const llvm::StringMap<bool>& available, const
   return target;
 }
 
-// One for each of kInstructionSets. Asking the processor is slow in a virtual machine, so it is done once.
-const std::vector<Target>& HostTargets() {
-  static const auto* const targets = [] {
+using TargetBySet = std::vector<Target>;  // One for each of kInstructionSets.
+
+TargetBySet X86Targets(Target common, const llvm::StringMap<bool>& available) {
+  [[maybe_unused]] static const bool initialized = [] {
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
-    const llvm::StringMap<bool> available = llvm::sys::getHostCPUFeatures();
-    Target common{.triple = "x86_64-unknown-linux-gnu",
-                  .cpu = llvm::sys::getHostCPUName().str(),
-                  .l1_bytes = CacheBytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
-                  .l2_bytes = CacheBytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10)};
-    auto* result = new std::vector<Target>;
-    for (const InstructionSet& set : kInstructionSets) {
-      result->push_back(WithFeatures(common, available, set));
-    }
-    return result;
+    return true;
   }();
+  common.triple = "x86_64-unknown-linux-gnu";
+  TargetBySet targets;
+  for (const InstructionSet& set : kInstructionSets) targets.push_back(WithFeatures(common, available, set));
+  return targets;
+}
+
+// Asking the processor is slow in a virtual machine, so it is done once.
+const TargetBySet& HostTargets() {
+  static const auto* const targets =
+      new TargetBySet(X86Targets({.cpu = llvm::sys::getHostCPUName().str(),
+                                  .l1_bytes = CacheBytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
+                                  .l2_bytes = CacheBytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10)},
+                                 llvm::sys::getHostCPUFeatures()));
   return *targets;
+}
+
+// For one of the levels that the x86-64 ABI defines.
+TargetBySet LevelTargets(std::string_view level) {
+  llvm::SmallVector<llvm::StringRef> features;
+  llvm::X86::getFeaturesForCPU(level, features);
+  llvm::StringMap<bool> available;
+  for (const llvm::StringRef feature : features) available[feature] = true;
+  const int64_t l2_bytes = available.contains("avx512f") ? 1 << 20 : 512 << 10;
+  return X86Targets({.cpu = std::string(level), .l1_bytes = 32 << 10, .l2_bytes = l2_bytes}, available);
+}
+
+absl::StatusOr<Target> WithinInstructionSet(const TargetBySet& targets, std::string_view name) {
+  if (targets.back().features.empty()) return Unimplemented("Kiln needs an x86-64 processor with SSE4.2");
+  if (name.empty()) return targets.back();
+  const auto* set = absl::c_find_if(kInstructionSets, [&](const InstructionSet& candidate) {
+    return absl::EqualsIgnoreCase(candidate.name, name);
+  });
+  if (set != std::end(kInstructionSets)) return targets[set - kInstructionSets];
+  const auto append_name = [](std::string* out, const InstructionSet& known) { out->append(known.name); };
+  return InvalidArgument("xla_cpu_max_isa is '", name, "', which is not one of ",
+                         absl::StrJoin(kInstructionSets, ", ", append_name));
+}
+
+// Armv8.0 with NEON, which every 64-bit Arm processor has.
+Target ArmTarget() {
+  [[maybe_unused]] static const bool initialized = [] {
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+    return true;
+  }();
+  return {.triple = "aarch64-unknown-linux-gnu",
+          .cpu = "generic",
+          .features = {"neon"},
+          .element_features = {.fused_multiply_add = true, .half_conversions = true},
+          .vector_bytes = 16,
+          .vector_registers = 32,
+          .l1_bytes = 64 << 10,
+          .l2_bytes = 512 << 10};
+}
+
+absl::StatusOr<Target> MachineNamed(std::string_view name, std::string_view max_isa) {
+  if (name == "host") return WithinInstructionSet(HostTargets(), max_isa);
+  if (name == "aarch64") return ArmTarget();
+  KILN_REQUIRE(absl::c_linear_search(kCpuTargetNames, name), "there is no CPU target named '", name, "'");
+  return WithinInstructionSet(LevelTargets(name), max_isa);
 }
 
 }  // namespace
 
-absl::StatusOr<Target> HostTarget(const Options& options) {
-  Target target = HostTargets().back();
-  if (!options.cpu_max_isa.empty()) {
-    const auto* set = absl::c_find_if(kInstructionSets, [&](const InstructionSet& candidate) {
-      return absl::EqualsIgnoreCase(candidate.name, options.cpu_max_isa);
-    });
-    if (set == std::end(kInstructionSets)) {
-      const auto append_name = [](std::string* out, const InstructionSet& known) { out->append(known.name); };
-      return InvalidArgument("xla_cpu_max_isa is '", options.cpu_max_isa, "', which is not one of ",
-                             absl::StrJoin(kInstructionSets, ", ", append_name));
-    }
-    target = HostTargets()[set - kInstructionSets];
-  }
-  if (target.features.empty()) return Unimplemented("Kiln needs an x86-64 processor with SSE4.2");
+absl::StatusOr<Target> HostTarget(const Options& options) { return CpuTarget("host", options); }
+
+absl::StatusOr<Target> CpuTarget(std::string_view name, const Options& options) {
+  KILN_ASSIGN_OR_RETURN(Target target, MachineNamed(name, options.cpu_max_isa));
   if (const int64_t bits = options.cpu_prefer_vector_width; bits != 0) {
     if (bits != 128 && bits != 256 && bits != 512) {
       return InvalidArgument("xla_cpu_prefer_vector_width is ", bits, ", which is not one of 128, 256, 512");

@@ -32,4 +32,8 @@ struct Target {
 // This machine, within the limits that the options set. Cheap after the first call.
 absl::StatusOr<Target> HostTarget(const Options& options);
 
+inline constexpr std::string_view kCpuTargetNames[] = {"host", "x86-64-v3", "x86-64-v4", "aarch64"};
+// The same for any of those names. All but the first stand for a typical processor of their kind.
+absl::StatusOr<Target> CpuTarget(std::string_view name, const Options& options);
+
 }  // namespace kiln

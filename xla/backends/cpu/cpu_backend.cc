@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "xla/backends/cpu/array_layouts.h"
 #include "xla/backends/cpu/function_emitter.h"
@@ -28,15 +29,18 @@ bool SumsProducts(const Stage& stage) {
 
 class CpuCompilation final : public KernelCompilation {
  public:
-  using KernelCompilation::KernelCompilation;
+  CpuCompilation(const Options& options, Destination destination)
+      : KernelCompilation(options), destination_(std::move(destination)) {}
 
  private:
   absl::Status Schedule(Module& module) override {
-    KILN_ASSIGN_OR_RETURN(target_, HostTarget(options_));
+    KILN_ASSIGN_OR_RETURN(target_, CpuTarget(destination_.target, options_));
     KILN_RETURN_IF_ERROR(Optimize(module, options_, dumper_, CpuPasses()));
     // A program compiled on one core may well run on more.
     const int threads = std::max(ThreadCount(), 2);
-    KILN_RETURN_IF_ERROR(SelectOneDnn(module, options_, target_, threads));
+    if (!destination_.is_standalone && target_.element_features.x86) {
+      KILN_RETURN_IF_ERROR(SelectOneDnn(module, options_, target_, threads));
+    }
     KILN_RETURN_IF_ERROR(CanonicalizeReductions(module).status());
     KILN_ASSIGN_OR_RETURN(program_, Lower(module, options_));
     // Before fusion, which must see the order that updating in place imposes.
@@ -77,16 +81,20 @@ class CpuCompilation final : public KernelCompilation {
   void Emit(const Function& function, llvm::Module& module) override {
     EmitFunction(program_, target_, function, module);
   }
+
+  const Destination destination_;
 };
 
 class CpuBackend final : public Backend {
  public:
-  bool Serves(std::string_view target) const override { return target == "host"; }
-  std::string_view DescribeTargets() const override { return "host"; }
+  bool Serves(std::string_view target) const override {
+    return std::ranges::count(kCpuTargetNames, target) > 0;
+  }
+  std::string_view DescribeTargets() const override { return "host, x86-64-v3, x86-64-v4, aarch64"; }
 
   absl::StatusOr<std::unique_ptr<Compilation>> Plan(Module& module, const Options& options,
-                                                    const Destination&) const override {
-    auto compilation = std::make_unique<CpuCompilation>(options);
+                                                    const Destination& destination) const override {
+    auto compilation = std::make_unique<CpuCompilation>(options, destination);
     KILN_RETURN_IF_ERROR(compilation->Plan(module));
     return compilation;
   }
