@@ -8,7 +8,9 @@ _SITE = "//xla/python:site"
 def _site(context):
     files = []
     for source in context.files.package:
-        link = context.actions.declare_file("%s/kiln/%s" % (context.label.name, source.basename))
+        is_own = source.owner.package == context.label.package
+        path = source.owner.name if is_own else "kiln/" + source.basename
+        link = context.actions.declare_file("%s/%s" % (context.label.name, path))
         context.actions.symlink(output = link, target_file = source)
         files.append(link)
     metadata = [

@@ -120,38 +120,21 @@ class FunctionEmitter {
   }
 
   void EmitWhile(const Step& loop) {
-    llvm::BasicBlock *const test = flow_.NewBlock(), *const body = flow_.NewBlock(),
-                            *const after = flow_.NewBlock();
-    builder_.CreateBr(test);
-    builder_.SetInsertPoint(test);
-    EmitBlock(loop.blocks[0]);
-    llvm::Value* const again =
-        builder_.CreateIsNotNull(builder_.CreateLoad(builder_.getInt8Ty(), AddressOf(loop.selector)));
-    llvm::Value* const cancelled =
-        builder_.CreateLoad(builder_.getInt32Ty(), function_->getArg(3), /*isVolatile=*/true);
-    builder_.CreateCondBr(builder_.CreateAnd(again, builder_.CreateIsNull(cancelled)), body, after);
-    builder_.SetInsertPoint(body);
-    EmitBlock(loop.blocks[1]);
-    builder_.CreateBr(test);
-    builder_.SetInsertPoint(after);
+    const auto condition = [&] {
+      EmitBlock(loop.blocks[0]);
+      llvm::Value* const again =
+          builder_.CreateIsNotNull(builder_.CreateLoad(builder_.getInt8Ty(), AddressOf(loop.selector)));
+      llvm::Value* const cancelled =
+          builder_.CreateLoad(builder_.getInt32Ty(), function_->getArg(3), /*isVolatile=*/true);
+      return builder_.CreateAnd(again, builder_.CreateIsNull(cancelled));
+    };
+    flow_.While(condition, [&] { EmitBlock(loop.blocks[1]); });
   }
 
   void EmitConditional(const Step& conditional) {
-    llvm::BasicBlock* const after = flow_.NewBlock();
-    llvm::SwitchInst* const choice = builder_.CreateSwitch(
-        builder_.CreateLoad(builder_.getInt32Ty(), AddressOf(conditional.selector)), after);
-    for (size_t i = 0; i < conditional.blocks.size(); ++i) {
-      llvm::BasicBlock* const branch = flow_.NewBlock();
-      if (i + 1 < conditional.blocks.size()) {
-        choice->addCase(builder_.getInt32(i), branch);
-      } else {
-        choice->setDefaultDest(branch);
-      }
-      builder_.SetInsertPoint(branch);
-      EmitBlock(conditional.blocks[i]);
-      builder_.CreateBr(after);
-    }
-    builder_.SetInsertPoint(after);
+    flow_.Switch(builder_.CreateLoad(builder_.getInt32Ty(), AddressOf(conditional.selector)),
+                 static_cast<int>(conditional.blocks.size()),
+                 [&](int i) { EmitBlock(conditional.blocks[i]); });
   }
 
   Program& program_;
