@@ -6,6 +6,7 @@ kiln_library(
     deps = [
         "//xla/base",
         "//xla/hlo",
+        "//xla/spmd",
     ],
 )
 

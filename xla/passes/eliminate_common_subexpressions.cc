@@ -29,10 +29,11 @@ struct SameExpression {
   }
 };
 
-// Merging two barriers would merge the recomputations that they are there to keep apart.
+// Merging two barriers would merge the recomputations that they are there to keep apart. Merging two
+// all-gathers would hold a whole array between them.
 bool CanMerge(const Instruction& instruction) {
   return instruction.opcode != Opcode::kParameter && instruction.opcode != Opcode::kOptimizationBarrier &&
-         !instruction.HasSideEffect();
+         instruction.opcode != Opcode::kAllGather && !instruction.HasSideEffect();
 }
 
 }  // namespace

@@ -31,6 +31,7 @@
 #include "xla/passes/sink_accumulated_products.h"
 #include "xla/passes/split_gram_matrices.h"
 #include "xla/passes/unroll_loops.h"
+#include "xla/spmd/partition.h"
 
 namespace kiln {
 namespace {
@@ -44,14 +45,17 @@ std::vector<Pass> Pipeline(const TargetPasses& target) {
       Lowering("inline-calls", InlineCalls),
       Lowering("remove-empty-arrays", RemoveEmptyArrays),
 
-      // Expansions of what backends do not implement. They come early, so that their output is simplified.
+      // What these two make is easier to divide. After partitioning, the program is that of one device.
       Optimization("recognize-scans", RecognizeScans),
+      Lowering("expand-random-bits", ExpandRandomBits),
+      Lowering("partition", Partition),
+
+      // Expansions of what backends do not implement. They come early, so that their output is simplified.
       InOrder(target.expansions),  // These may read layouts, and make what the passes below expand.
       Lowering("expand-custom-call-layouts", ExpandCustomCallLayouts),
       Lowering("expand-triangular", ExpandTriangular),
       Lowering("expand-select-and-scatter", ExpandSelectAndScatter),
       Lowering("expand-sort", ExpandSort),
-      Lowering("expand-random-bits", ExpandRandomBits),
       Lowering("expand-bitcasts", ExpandBitcasts),
       Lowering("expand-complex-products", ExpandComplexProducts),
       Lowering("canonicalize-convolutions", CanonicalizeConvolutions),

@@ -9,15 +9,6 @@ bool AreEqualSplats(Value a, Value b) {
   return splat && splat == SplatOf(b);
 }
 
-std::optional<Opcode> BinaryOpcodeOf(const Computation& region) {
-  if (region.parameters.size() != 2 || region.results.size() != 1) return std::nullopt;
-  const Value root = region.results[0];
-  if (root->operands != Values{region.parameters[0]->result(), region.parameters[1]->result()}) {
-    return std::nullopt;
-  }
-  return IsElementwise(root->opcode) ? std::optional(root->opcode) : std::nullopt;
-}
-
 bool IsIdempotent(const Computation& combiner) {
   const std::optional<Opcode> opcode = BinaryOpcodeOf(combiner);
   return opcode == Opcode::kAnd || opcode == Opcode::kOr || opcode == Opcode::kMaximum ||

@@ -4,14 +4,12 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
+#include "xla/hlo/combiners.h"
 #include "xla/hlo/ir.h"
 
 namespace kiln {
 
 bool AreEqualSplats(Value a, Value b);
-
-// The operation of a region that is (a, b) -> operation(a, b).
-std::optional<Opcode> BinaryOpcodeOf(const Computation& region);
 
 // Whether combining an element a second time is known to change nothing, as with a maximum.
 bool IsIdempotent(const Computation& combiner);

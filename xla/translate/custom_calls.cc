@@ -6,14 +6,16 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/numbers.h"
 #include "xla/base/status.h"
+#include "xla/translate/collectives.h"
 
 namespace kiln {
 namespace {
 
 using enum Opcode;
 
-// These say where or how to keep an array, of which one device has one way.
+// These say where or how to keep an array. The sharding importer takes those that matter.
 constexpr std::string_view kAnnotations[] = {
     "annotate_device_placement",
     "LayoutConstraint",
@@ -74,6 +76,13 @@ absl::StatusOr<Values> ForeignCall(Translation& translation) {
       KILN_ASSIGN_OR_RETURN(call.attributes, ForeignDictionaryOf(dictionary));
       call.api_version = CustomCall().api_version;
     }
+  }
+  if (translation.module.partition_count > 1) {
+    const std::string_view batch_rank =
+        source.Dictionary("mhlo.frontend_attributes").String("num_batch_dims");
+    KILN_REQUIRE(batch_rank.empty() || absl::SimpleAtoi(batch_rank, &call.batch_rank),
+                 "num_batch_dims must be a number");
+    call.only_device = translation.only_device;
   }
   for (const mlir::Attribute attribute : source.Array("output_operand_aliases")) {
     const Dimensions alias = IntegersOf(attribute);
@@ -139,6 +148,9 @@ absl::StatusOr<Values> TranslateCustomCall(Translation& translation) {
   if (target == "xla.sdy.ShardingGroup" || target == "control_dep") return Values{};
   if (target == "AllocateBuffer" || target == "CreateBuffer") return TranslateAsZeros(translation);
   if (target == "ApproxTopK") return ApproximateTopK(translation);
+  if (target == "ragged_all_to_all") return TranslateRaggedAllToAll(translation);
+  if (target == "CustomSPMDPartitioning")
+    return Unimplemented("custom_partitioning is not supported on several devices; use shard_map");
   if (target == "shape_assertion") return ShapeAssertion(translation.source);
   return ForeignCall(translation);
 }

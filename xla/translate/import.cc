@@ -14,8 +14,10 @@
 #include "xla/base/status.h"
 #include "xla/hlo/builder.h"
 #include "xla/hlo/verifier.h"
+#include "xla/translate/collectives.h"
 #include "xla/translate/custom_calls.h"
 #include "xla/translate/operations.h"
+#include "xla/translate/shardings.h"
 #include "xla/translate/vhlo_operation.h"
 #include "xla/translate/vhlo_reader.h"
 
@@ -56,7 +58,7 @@ absl::Status Bind(Scope& scope, mlir::ValueRange names, ValueSpan values) {
     KILN_RETURN_IF_ERROR(AppendShapes(name.getType(), shapes));
     const ValueSpan share = values.subspan(0, shapes.size());
     if (!std::ranges::equal(share, shapes, {}, &Value::shape)) {
-      return InvalidArgument("its types do not agree on one device");
+      return InvalidArgument("its types do not agree");
     }
     scope.values[name].assign(share.begin(), share.end());
     values.remove_prefix(share.size());
@@ -111,9 +113,17 @@ class Importer {
   absl::StatusOr<Values> Translate(Scope& scope, mlir::Operation& operation, Translation& translation);
   absl::StatusOr<Values> TranslateControlFlow(Scope& scope, mlir::Operation& operation,
                                               Translation& translation);
+  absl::StatusOr<Values> TranslateGroup(Scope& scope, mlir::Region& region, Translation& translation);
+  absl::StatusOr<Values> TranslateCall(Translation& translation, std::string_view name);
   absl::Status AppendValues(Scope& scope, mlir::ValueRange names, Values& values);
   absl::Status AddCallee(Translation& translation, std::string_view name);
 
+  absl::Status ImportShardings(const VhloOperation& entry);
+  bool has_partitions() const { return module_.partition_count > 1; }
+
+  Module module_;
+  ShardingImporter shardings_{&module_};
+  int manual_depth_ = 0;
   llvm::StringMap<Function> functions_;
   llvm::DenseMap<mlir::Attribute, Location> locations_;
   int depth_ = 0;
@@ -176,7 +186,12 @@ absl::Status Importer::AppendValues(Scope& scope, mlir::ValueRange names, Values
 
 absl::Status Importer::ImportOperation(Scope& scope, mlir::Operation& operation) {
   const VhloOperation source(operation);
-  Translation translation{scope.builder, source};
+  Translation translation{scope.builder, source, module_, /*only_device=*/-1};
+  if (has_partitions()) {
+    // Outside manual computations, all devices must agree on a random seed.
+    translation.only_device =
+        source.name() == "rng" && manual_depth_ == 0 ? 0 : shardings_.OnlyDevice(source);
+  }
   KILN_RETURN_IF_ERROR(AppendValues(scope, operation.getOperands(), translation.draft.operands));
 
   const auto [location, is_new] = locations_.try_emplace(operation.getLoc());
@@ -188,7 +203,12 @@ absl::Status Importer::ImportOperation(Scope& scope, mlir::Operation& operation)
   for (const mlir::Type type : operation.getResultTypes()) {
     KILN_RETURN_IF_ERROR(AppendShapes(type, translation.draft.shapes));
   }
-  KILN_ASSIGN_OR_RETURN(const Values results, Translate(scope, operation, translation));
+  std::optional<absl::StatusOr<Values>> annotated;
+  if (has_partitions()) annotated = shardings_.Translate(translation);
+  KILN_ASSIGN_OR_RETURN(Values results,
+                        annotated ? *std::move(annotated) : Translate(scope, operation, translation));
+  if (has_partitions() && !annotated)
+    KILN_RETURN_IF_ERROR(shardings_.Constrain(scope.builder, source, absl::MakeSpan(results)));
   return Bind(scope, operation.getResults(), results);
 }
 
@@ -208,8 +228,7 @@ absl::StatusOr<Values> Importer::Translate(Scope& scope, mlir::Operation& operat
   }
   if (name == "call" || name == "composite") {
     if (std::optional<Values> results = TranslateComposite(translation)) return *std::move(results);
-    KILN_RETURN_IF_ERROR(AddCallee(translation, source.String(name == "call" ? "callee" : "decomposition")));
-    return translation.Finish(Opcode::kCall);
+    return TranslateCall(translation, source.String(name == "call" ? "callee" : "decomposition"));
   }
   if (name == "custom_call") {
     for (const mlir::Attribute callee : source.Array("called_computations")) {
@@ -218,18 +237,55 @@ absl::StatusOr<Values> Importer::Translate(Scope& scope, mlir::Operation& operat
     }
     return TranslateCustomCall(translation);
   }
-  // On one device these only group operations.
   if (operation.getNumRegions() == 1 &&
       (name == "sdy.manual_computation" || name == "sdy.named_computation" || name == "async_start")) {
-    KILN_ASSIGN_OR_RETURN(mlir::Block* const block, BodyOf(operation.getRegion(0)));
-    KILN_RETURN_IF_ERROR(Bind(scope, block->getArguments(), translation.draft.operands));
-    return ImportBlock(scope, *block);
+    return TranslateGroup(scope, operation.getRegion(0), translation);
   }
   for (mlir::Region& region : operation.getRegions()) {
     KILN_ASSIGN_OR_RETURN(translation.draft.regions.emplace_back(), ImportRegion(region));
     last_operation_ = name;
   }
+  if (module_.device_count() > 1) {
+    if (std::optional<absl::StatusOr<Values>> results = TranslateCollective(translation))
+      return *std::move(results);
+  }
   return TranslateOperation(translation);
+}
+
+// The region's operations join those around it.
+absl::StatusOr<Values> Importer::TranslateGroup(Scope& scope, mlir::Region& region,
+                                                Translation& translation) {
+  const VhloOperation& source = translation.source;
+  const bool is_manual = has_partitions() && source.name() == "sdy.manual_computation";
+  Values& values = translation.draft.operands;
+  if (is_manual) {
+    KILN_ASSIGN_OR_RETURN(values,
+                          shardings_.Cross(scope.builder, source, Placement::Kind::kEnterManual, values));
+  }
+  KILN_ASSIGN_OR_RETURN(mlir::Block* const block, BodyOf(region));
+  KILN_RETURN_IF_ERROR(Bind(scope, block->getArguments(), values));
+  manual_depth_ += is_manual;
+  KILN_ASSIGN_OR_RETURN(values, ImportBlock(scope, *block));
+  manual_depth_ -= is_manual;
+  last_operation_ = source.name();
+  return is_manual ? shardings_.Cross(scope.builder, source, Placement::Kind::kLeaveManual, values) : values;
+}
+
+// The shardings that a callee states become constraints around the call.
+absl::StatusOr<Values> Importer::TranslateCall(Translation& translation, std::string_view name) {
+  KILN_RETURN_IF_ERROR(AddCallee(translation, name));
+  if (!has_partitions()) return translation.Finish(Opcode::kCall);
+  const auto constrain = [&](std::string_view list, Values& values) -> absl::Status {
+    for (auto [attributes, value] : llvm::zip(VhloOperation(*functions_[name].source).Array(list), values)) {
+      KILN_RETURN_IF_ERROR(
+          shardings_.Constrain(translation.builder, VhloAttributes(attributes), {&value, 1}));
+    }
+    return absl::OkStatus();
+  };
+  KILN_RETURN_IF_ERROR(constrain("arg_attrs", translation.draft.operands));
+  Values results = translation.Finish(Opcode::kCall);
+  KILN_RETURN_IF_ERROR(constrain("res_attrs", results));
+  return results;
 }
 
 // What the regions capture becomes further operands, which a loop carries unchanged.
@@ -282,13 +338,28 @@ void ImportInterface(const VhloOperation& entry, Module& module) {
   }
 }
 
+absl::Status Importer::ImportShardings(const VhloOperation& entry) {
+  const auto read = [&](std::string_view list, const Shapes& shapes,
+                        std::vector<Sharding>& shardings) -> absl::Status {
+    const llvm::ArrayRef<mlir::Attribute> all = entry.Array(list);
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      const VhloAttributes attributes(i < all.size() ? all[i] : nullptr);
+      KILN_ASSIGN_OR_RETURN(shardings.emplace_back(), shardings_.Read(attributes, 0, shapes[i].rank()));
+    }
+    return absl::OkStatus();
+  };
+  KILN_RETURN_IF_ERROR(read("arg_attrs", module_.entry->ParameterShapes(), module_.parameter_shardings));
+  return read("res_attrs", ShapesOf(module_.entry->results), module_.result_shardings);
+}
+
 absl::StatusOr<Module> Importer::Import(mlir::Operation& source) {
   const VhloAttributes attributes(source.getAttrDictionary());
-  if (attributes.Integer("mhlo.num_partitions") > 1 || attributes.Integer("mhlo.num_replicas") > 1) {
-    return Unimplemented("Kiln does not support programs that span several devices");
-  }
+  module_.replica_count = std::max<int64_t>(attributes.Integer("mhlo.num_replicas"), 1);
+  module_.partition_count = std::max<int64_t>(attributes.Integer("mhlo.num_partitions"), 1);
+  KILN_RETURN_IF_ERROR(VerifyDeviceCount(module_));
   for (mlir::Operation& operation : source.getRegion(0).getOps()) {
     const VhloOperation function(operation);
+    if (function.name() == "sdy.mesh") shardings_.AddMesh(function);
     if (function.name() == "func" && operation.getNumRegions() == 1) {
       functions_[function.String("sym_name")].source = &operation;
     }
@@ -309,11 +380,14 @@ absl::StatusOr<Module> Importer::Import(mlir::Operation& source) {
     return absl::Status(entry.status().code(),
                         absl::StrCat(dialect, last_operation_, place, ": ", entry.status().message()));
   }
-  Module module{.name = std::string(attributes.String("sym_name")), .entry = *std::move(entry)};
-  if (module.name.empty()) module.name = "main";
-  ImportInterface(VhloOperation(*functions_["main"].source), module);
-  KILN_RETURN_IF_ERROR(Verify(module));
-  return module;
+  module_.entry = *std::move(entry);
+  module_.name = attributes.String("sym_name");
+  if (module_.name.empty()) module_.name = "main";
+  const VhloOperation main(*functions_["main"].source);
+  ImportInterface(main, module_);
+  if (has_partitions()) KILN_RETURN_IF_ERROR(ImportShardings(main));
+  KILN_RETURN_IF_ERROR(Verify(module_));
+  return std::move(module_);
 }
 
 }  // namespace

@@ -356,8 +356,10 @@ Result RandomUniform(Translation& translation) {
     return Unimplemented("only the uniform distribution of real numbers is supported");
   }
   Builder& builder = translation.builder;
-  const Value seed = translation.Add(kCustomCall, state, {},
-                                     CustomCall{.target = "kiln_random_seed", .has_side_effect = true});
+  const Value seed = translation.Add(
+      kCustomCall, state, {},
+      CustomCall{
+          .target = "kiln_random_seed", .has_side_effect = true, .only_device = translation.only_device});
   const Value bits =
       builder.Add({kRngBitGenerator, {state, wide}, {seed}, RngAlgorithm::kThreeFry})->result(1);
   auto spread = [&](Value value) { return builder.Broadcast(value, shape.dimensions); };

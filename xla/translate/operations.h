@@ -11,7 +11,9 @@ namespace kiln {
 struct Translation {
   Builder& builder;
   const VhloOperation& source;
-  Instruction draft;  // Has the operands, result shapes and regions, with tuples flattened.
+  const Module& module;  // Has only its counts of devices yet.
+  int64_t only_device;   // That is to run it for all the others, or -1.
+  Instruction draft;     // Has the operands, result shapes and regions, with tuples flattened.
 
   // Adds the draft as this operation.
   Values Finish(Opcode opcode, Attributes attributes = {});

@@ -48,10 +48,22 @@ using Reader = mlir::DialectBytecodeReader;
 // the last property that Kiln reads, and an operation of which it reads none needs no entry.
 // clang-format off
 constexpr std::pair<std::string_view, std::string_view> kProperties[] = {
+    {"sdy.manual_computation", "in_shardings manual_axes out_shardings"},
+    {"sdy.mesh", "mesh sym_name"},
     {"sdy.named_computation", ""},
+    {"sdy.reshard", "sharding"},
+    {"sdy.sharding_constraint", "sharding"},
+    {"sdy.sharding_group", "group_id"},
+    {"vhlo.all_gather_v1", "all_gather_dim channel_id replica_groups use_global_device_ids"},
+    {"vhlo.all_gather_v2", "all_gather_dim channel_id replica_groups use_global_device_ids"},
+    {"vhlo.all_reduce_v1", "channel_id replica_groups use_global_device_ids"},
+    {"vhlo.all_reduce_v2", "channel_id replica_groups use_global_device_ids"},
+    {"vhlo.all_to_all_v1", "channel_id concat_dimension replica_groups split_count split_dimension"},
+    {"vhlo.all_to_all_v2", "channel_id concat_dimension replica_groups split_count split_dimension"},
     {"vhlo.broadcast_in_dim_v1", "broadcast_dimensions"},
     {"vhlo.call_v1", "callee"},
     {"vhlo.cholesky_v1", "lower"},
+    {"vhlo.collective_broadcast_v1", "channel_id replica_groups"},
     {"vhlo.collective_permute_v1", "channel_id source_target_pairs"},
     {"vhlo.compare_v1", "compare_type comparison_direction"},
     {"vhlo.composite_v1", "composite_attributes decomposition name"},
@@ -63,6 +75,7 @@ constexpr std::pair<std::string_view, std::string_view> kProperties[] = {
      "input_spatial_dimensions kernel_input_feature_dimension kernel_output_feature_dimension "
      "kernel_spatial_dimensions lhs_dilation output_batch_dimension output_feature_dimension "
      "output_spatial_dimensions padding precision_config rhs_dilation window_reversal window_strides"},
+    {"vhlo.cross-replica-sum_v1", "replica_groups"},
     {"vhlo.custom_call_v1",
      "api_version backend_config call_target_name called_computations has_side_effect operand_layouts "
      "output_operand_aliases result_layouts"},
@@ -99,6 +112,7 @@ constexpr std::pair<std::string_view, std::string_view> kProperties[] = {
     {"vhlo.iota_v1", "iota_dimension"},
     {"vhlo.pad_v1", "edge_padding_high edge_padding_low interior_padding"},
     {"vhlo.reduce_precision_v1", "exponent_bits mantissa_bits"},
+    {"vhlo.reduce_scatter_v1", "channel_id replica_groups scatter_dimension use_global_device_ids"},
     {"vhlo.reduce_v1", "dimensions"},
     {"vhlo.reduce_window_v1", "base_dilations padding window_dilations window_dimensions window_strides"},
     {"vhlo.reverse_v1", "dimensions"},
@@ -137,13 +151,11 @@ struct PropertyReader : mlir::BytecodeOpInterface::Concept {
   }
 };
 
-// Reads past an attribute that Kiln ignores. Each letter of `fields` is a (n)umber, a (l)ist or a (b)oolean;
+// Reads past an attribute that Kiln ignores. Each letter of `fields` is a (n)umber or a (l)ist;
 // strings and nested attributes are stored as numbers.
 mlir::Attribute Skip(Reader& reader, std::string_view fields) {
   for (const char field : fields) {
-    bool flag = false;
     uint64_t count = field == 'n' ? 1 : 0;
-    if (field == 'b' && failed(reader.readBool(flag))) return {};
     if (field == 'l' && failed(reader.readVarInt(count))) return {};
     for (uint64_t number = 0; count > 0; --count) {
       if (failed(reader.readVarInt(number))) return {};
@@ -202,6 +214,33 @@ mlir::Attribute ReadAlias(Reader& reader) {
   }
   return mlir::Builder(reader.getContext())
       .getI64ArrayAttr({result_path.empty() ? 0 : result_path[0], operand});
+}
+
+// Each letter of `fields` is an (a)ttribute, an (o)ptional one, a (b)oolean, an (i)nteger or a (s)tring. A
+// capital is a list of them.
+mlir::Attribute ReadFields(Reader& reader, std::string_view fields) {
+  mlir::Builder make(reader.getContext());
+  llvm::SmallVector<mlir::Attribute> values;
+  for (const char field : fields) {
+    mlir::Attribute value;
+    llvm::SmallVector<mlir::Attribute> attributes;
+    llvm::SmallVector<int64_t> integers;
+    llvm::StringRef text;
+    int64_t integer = 0;
+    bool flag = false;
+    if (field == 'a' && failed(reader.readAttribute(value))) return {};
+    if (field == 'o' && succeeded(reader.readOptionalAttribute(value)) && !value) value = make.getUnitAttr();
+    if (field == 'b' && succeeded(reader.readBool(flag))) value = make.getBoolAttr(flag);
+    if (field == 'i' && succeeded(reader.readSignedVarInt(integer))) value = make.getI64IntegerAttr(integer);
+    if (field == 's' && succeeded(reader.readString(text))) value = make.getStringAttr(text);
+    if (field == 'A' && ReadList(reader, &Reader::readAttribute, attributes))
+      value = make.getArrayAttr(attributes);
+    if (field == 'I' && ReadList(reader, &Reader::readSignedVarInt, integers))
+      value = make.getI64ArrayAttr(integers);
+    if (!value) return {};
+    values.push_back(value);
+  }
+  return make.getArrayAttr(values);
 }
 
 // The types that have no fields.
@@ -322,7 +361,7 @@ class VhloEncoding : public mlir::BytecodeDialectInterface {
         return mlir::RankedTensorType::getChecked([&] { return reader.emitError(); }, sizes, element,
                                                   nullptr);
       case kTuple:
-      case kFuture:  // On one device, what it waits for is already there.
+      case kFuture:  // What it waits for is computed where it starts.
         return ReadList(reader, &Reader::readType, types) ? mlir::TupleType::get(getContext(), types)
                                                           : nullptr;
       default:
@@ -339,14 +378,14 @@ class ShardyEncoding : public mlir::BytecodeDialectInterface {
  public:
   explicit ShardyEncoding(mlir::Dialect* dialect) : BytecodeDialectInterface(dialect) {}
 
-  // Shardings say nothing about a program on one device.
+  // Each attribute becomes an array of its fields.
   mlir::Attribute readAttribute(Reader& reader) const override {
-    static constexpr std::string_view kFields[] = {"l",   "nn",  "ll", "nn",   "nn",       "lbn",
-                                                   "nll", "l",   "l",  "l",    "lllllllb", "l",
-                                                   "l",   "lnn", "l",  "nlll", "l",        "nllln"};
+    static constexpr std::string_view kFields[] = {"A",   "si",  "AI", "ii",   "so",       "Abi",
+                                                   "aAA", "A",   "I",  "A",    "IAAIIIIb", "A",
+                                                   "A",   "Aii", "A",  "aAAA", "A",        "aAAAi"};
     uint64_t code = 0;
     if (failed(reader.readVarInt(code))) return {};
-    if (code < std::size(kFields)) return Skip(reader, kFields[code]);
+    if (code < std::size(kFields)) return ReadFields(reader, kFields[code]);
     reader.emitError() << "unknown Shardy attribute " << code;
     return {};
   }

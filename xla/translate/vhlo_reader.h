@@ -1,7 +1,8 @@
 // Reads VHLO bytecode into MLIR operations, without StableHLO's own libraries.
 //
-// The operations stay unregistered. Types and attributes become MLIR's builtin ones, with three exceptions:
-// a token is an OpaqueType, an enumeration is its number, and a tensor is a TensorAttr.
+// The operations stay unregistered. Types and attributes become MLIR's builtin ones, with these exceptions:
+// a token is an OpaqueType, an enumeration is its number, a tensor is a TensorAttr, and each of Shardy's
+// attributes is an array of its fields.
 #pragma once
 
 #include <string_view>

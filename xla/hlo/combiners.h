@@ -1,0 +1,16 @@
+// What is known of the regions that reductions, scatters and collectives combine elements with.
+#pragma once
+
+#include <optional>
+
+#include "xla/hlo/ir.h"
+
+namespace kiln {
+
+// The operation of a region that is (a, b) -> operation(a, b).
+std::optional<Opcode> BinaryOpcodeOf(const Computation& region);
+
+// The scalar that changes nothing it is combined with, if the operation is associative and commutative.
+std::optional<Literal> IdentityOf(Opcode combiner, ElementType type);
+
+}  // namespace kiln

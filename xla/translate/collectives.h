@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+
+#include "xla/translate/operations.h"
+
+namespace kiln {
+
+// Nothing if the operation is no collective.
+std::optional<absl::StatusOr<Values>> TranslateCollective(Translation& translation);
+
+absl::StatusOr<Values> TranslateRaggedAllToAll(Translation& translation);  // A custom call.
+
+}  // namespace kiln
