@@ -2,17 +2,26 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "xla/runtime/collectives/cluster.h"
 #include "xla/stream_executor/device.h"
 
 namespace kiln {
 
+namespace collectives {
+class Communicator;
+struct Participant;
+struct RunTerms;
+}  // namespace collectives
+
 struct TeamMember {
   int process = 0;
   Device* device = nullptr;  // Null if it is another process's. Several members may share the host.
+  int id = 0;                // Tells apart the GPUs of a cluster, in the same way in every process.
 };
 
 class Team {
@@ -22,11 +31,24 @@ class Team {
   static absl::StatusOr<std::shared_ptr<Team>> Create(std::vector<TeamMember> members,
                                                       std::shared_ptr<Cluster> cluster);
 
+  absl::Span<const TeamMember> members() const { return members_; }
   // If so, every process must start such runs in the same order.
-  bool spans_processes() const;
+  bool spans_processes() const { return cluster_ != nullptr; }
 
   // Tells the other processes that this one will not take part in a run, so that they need not wait for it.
   void Abandon(const absl::Status& cause);
+
+  // The communicator of one run, for the team's platform.
+  absl::StatusOr<std::unique_ptr<collectives::Communicator>> Connect(
+      const collectives::RunTerms& terms, absl::Span<const collectives::Participant> participants);
+
+ private:
+  Team(std::vector<TeamMember> members, std::shared_ptr<Cluster> cluster, Device& first_local)
+      : members_(std::move(members)), cluster_(std::move(cluster)), first_local_(first_local) {}
+
+  const std::vector<TeamMember> members_;
+  const std::shared_ptr<Cluster> cluster_;  // Null unless it spans processes.
+  const Device& first_local_;
 };
 
 }  // namespace kiln
