@@ -32,7 +32,7 @@ def _build_package(scratch: Path) -> Path:
     bazel = [sys.executable, str(ROOT / "build_tools/bazel"), "--batch", f"--output_base={scratch / 'bazel'}"]
     build = ["build", f"--symlink_prefix={scratch}/", "//xla/python:site"]
     subprocess.run([*bazel, *build], cwd=ROOT, check=True)
-    return scratch / "bin/xla/python/site/kiln"
+    return scratch / "bin/xla/python/site"
 
 
 def _write_wheel(contents: Path, record: str, wheel: Path) -> None:
@@ -67,9 +67,8 @@ def build_wheel(
     ).strip()
     with tempfile.TemporaryDirectory() as scratch:
         contents = Path(scratch) / "contents"
-        (contents / "kiln").mkdir(parents=True)
-        for file in _build_package(Path(scratch)).iterdir():
-            shutil.copyfile(file, contents / "kiln" / file.name)
+        ignore = shutil.ignore_patterns("*.dist-info", "__pycache__")
+        shutil.copytree(_build_package(Path(scratch)), contents, ignore=ignore, copy_function=shutil.copyfile)
         bundle(contents / "kiln/libkiln_pjrt.so", Path(toolchain))
         _write_wheel(contents, f"{prepare_metadata_for_build_wheel(str(contents))}/RECORD", wheel)
     return wheel.name
