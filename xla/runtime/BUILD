@@ -1,5 +1,5 @@
 load("@toolchain//:paths.bzl", "PREFIX")
-load("//build_tools:rules.bzl", "kiln_library", "kiln_proto_library", "kiln_test")
+load("//build_tools:rules.bzl", "kiln_library", "kiln_portable_library", "kiln_proto_library", "kiln_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -14,7 +14,7 @@ kiln_library(
     hdrs = ["kernel_abi.h"],
 )
 
-kiln_library(
+kiln_portable_library(
     name = "cpu_features",
     srcs = ["cpu_features.cc"],
     hdrs = ["cpu_features.h"],
@@ -35,6 +35,7 @@ kiln_library(
         ":artifact_proto",
         ":kernel_abi",
         "//xla/base",
+        "//xla/runtime/format",
     ],
 )
 
@@ -103,16 +104,17 @@ kiln_library(
     ],
 )
 
-# What precompiled vector routines share.
+# What precompiled vector routines share. Scratch is defined by :thunk, or for native output by its support.
 kiln_library(
     name = "routines",
     srcs = [],
     hdrs = [
         "ranges.h",
+        "scratch.h",
         "transpose-inl.h",
     ],
     deps = [
-        "//xla/base",
+        "//xla/base:threads",
         "@toolchain//:highway",
     ],
 )

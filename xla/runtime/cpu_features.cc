@@ -1,6 +1,8 @@
 #include "xla/runtime/cpu_features.h"
 
+#ifdef __x86_64__
 #include <cpuid.h>
+#endif
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +10,13 @@
 #include <cstdint>
 
 namespace kiln {
+
+#ifdef __aarch64__
+
+bool HostHasCpuFeature(std::string_view name) { return name == "neon"; }
+
+#else
+
 namespace {
 
 // The words of CPUID's answers that hold features.
@@ -78,6 +87,8 @@ bool HostHasCpuFeature(std::string_view name) {
   return feature != std::end(kFeatures) && (processor.words[feature->word] & feature->bit) != 0 &&
          (processor.registers & feature->registers) == feature->registers;
 }
+
+#endif
 
 int64_t Level2CacheSize() {
   static const int64_t size = std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10);
