@@ -118,6 +118,11 @@ class ThunkBuilder {
       case Step::Kind::kKernel:
       case Step::Kind::kFunction: DescribeKernel(step, thunk); break;
       case Step::Kind::kLibrary: {
+        if (std::string text = dialect_.TextOfGeneratedCall(step); !text.empty()) {
+          SetBuffers(thunk, step.reads, step.writes);
+          dialect_.DescribeCall(FunctionOf(std::move(text), step, {}), thunk);
+          break;
+        }
         KILN_ASSIGN_OR_RETURN(thunk, LibraryThunk(*step.instruction));
         SetBuffers(thunk, step.reads, step.writes);
         return dialect_.AmendLibraryCall(thunk);
@@ -149,6 +154,17 @@ class ThunkBuilder {
     return absl::OkStatus();
   }
 
+  const Function& FunctionOf(std::string text, const Step& step, std::vector<ArrayId> buffers) {
+    const auto number = static_cast<int>(functions_.size());
+    if (!options_.cpu_enable_mlir_fusion_outlining) absl::StrAppend(&text, "// use ", number, "\n");
+    const auto [entry, added] = function_numbers_.emplace(text, number);
+    if (added) {
+      std::string symbol = absl::StrCat("kernel_", absl::Hex(llvm::xxh3_64bits(text), absl::kZeroPad16));
+      functions_.push_back({std::move(symbol), std::move(text), &step, std::move(buffers), number});
+    }
+    return functions_[entry->second];
+  }
+
   void DescribeKernel(const Step& step, proto::Thunk& thunk) {
     std::vector<ArrayId> buffers;
     std::string text = ToCanonicalText(program_, {&step, 1}, buffers);
@@ -159,16 +175,7 @@ class ThunkBuilder {
     const size_t inputs = outputs.begin() - buffers.begin();
     SetBuffers(thunk, absl::MakeSpan(buffers).first(inputs), absl::MakeSpan(buffers).subspan(inputs));
 
-    if (!options_.cpu_enable_mlir_fusion_outlining) {
-      absl::StrAppend(&text, "// use ", functions_.size(), "\n");
-    }
-    const auto [entry, added] = function_numbers_.emplace(text, functions_.size());
-    if (added) {
-      const std::string symbol =
-          absl::StrCat("kernel_", absl::Hex(llvm::xxh3_64bits(text), absl::kZeroPad16));
-      functions_.push_back({symbol, std::move(text), &step, buffers, static_cast<int>(functions_.size())});
-    }
-    dialect_.DescribeCall(functions_[entry->second], thunk);
+    dialect_.DescribeCall(FunctionOf(std::move(text), step, std::move(buffers)), thunk);
     ForEachStep(step, [&](const Step& inner) {
       for (const Stage& stage : inner.stages) {
         thunk.set_flops(thunk.flops() + Flops(stage) * Product(step.tile_counts));

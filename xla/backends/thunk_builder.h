@@ -26,6 +26,9 @@ class ThunkDialect {
   virtual ~ThunkDialect() = default;
   virtual int64_t buffer_alignment() const = 0;
   virtual void DescribeCall(const Function& function, proto::Thunk& thunk) = 0;
+  // Of a library step that is in fact generated code, which takes its reads and then its writes. Otherwise
+  // empty.
+  virtual std::string TextOfGeneratedCall(const Step&) const { return ""; }
   virtual absl::Status AmendLibraryCall(proto::Thunk&) { return absl::OkStatus(); }
 };
 

@@ -11,6 +11,7 @@
 #include "absl/types/span.h"
 #include "xla/base/arithmetic.h"
 #include "xla/runtime/emulator/fiber.h"
+#include "xla/runtime/emulator/grid_matrices.h"
 
 namespace kiln {
 namespace {
@@ -34,7 +35,9 @@ class Block {
     shared_.assign(CeilDivide(launch.shared_bytes, sizeof(Line)), Line());
     if (std::ssize(history_) < launch.shared_bytes) history_.resize(launch.shared_bytes);
     NextPhase();
-    const EmulatedThread first{number, 0, shared_memory(), Barrier, MeetWarp, NoteSharedAccess, ReportFault};
+    const EmulatedThread first{
+        number,           0,         shared_memory(), Barrier,    MeetWarp, NoteSharedAccess,
+        MultiplyMatrices, StartCopy, AwaitCopies,     ReportFault};
     if (launch.description->threads_meet) {
       RunAsFibers(first);
     } else {
@@ -45,6 +48,11 @@ class Block {
 
  private:
   enum class State : uint8_t { kAtBarrier, kAtMeeting, kFinished };
+  struct Copy {
+    char* destination;
+    int64_t size;
+    std::array<char, 16> data;
+  };
   struct Thread : EmulatedThread {
     Block* owner;
     State state;
@@ -72,9 +80,11 @@ class Block {
       return;
     }
     threads_.resize(launch_->threads);
+    copies_.resize(launch_->threads);
     for (int i = 0; i < launch_->threads; ++i) {
       threads_[i] = {first, this, State::kAtBarrier, Fiber(stacks_.TopOf(i), RunThread, &threads_[i])};
       threads_[i].thread = i;
+      copies_[i].clear();
     }
     const int64_t warps = CeilDivide(launch_->threads, launch_->description->warp_size);
     do {
@@ -142,6 +152,27 @@ class Block {
     return table;
   }
 
+  static void MultiplyMatrices(EmulatedThread* caller, const float* factors, int64_t depth, float* sums) {
+    const int64_t warp_size = static_cast<Thread*>(caller)->owner->launch_->description->warp_size;
+    const auto* const table = reinterpret_cast<const float*>(MeetWarp(caller, factors, kEmulatedLaneBytes));
+    const auto lane = static_cast<int>(caller->thread & (warp_size - 1));
+    (warp_size == 32 ? MultiplyAsNvidia : MultiplyAsAmd)(table, lane, static_cast<int>(depth), sums);
+  }
+
+  static void StartCopy(EmulatedThread* caller, char* destination, const void* data, int64_t size) {
+    Copy& copy = static_cast<Thread*>(caller)->owner->copies_[caller->thread].emplace_back(destination, size);
+    std::memcpy(copy.data.data(), data, size);
+  }
+
+  static void AwaitCopies(EmulatedThread* caller) {
+    std::vector<Copy>& copies = static_cast<Thread*>(caller)->owner->copies_[caller->thread];
+    for (const Copy& copy : copies) {
+      NoteSharedAccess(caller, copy.destination, copy.size, /*is_write=*/1);
+      std::memcpy(copy.destination, copy.data.data(), copy.size);
+    }
+    copies.clear();
+  }
+
   static void NoteSharedAccess(EmulatedThread* caller, const char* address, int64_t size, int64_t is_write) {
     Block& block = *static_cast<Thread*>(caller)->owner;
     const auto thread = static_cast<int16_t>(caller->thread);
@@ -181,6 +212,7 @@ class Block {
   uint64_t seed_ = 0;
   absl::Status error_;
   std::vector<Thread> threads_;
+  std::vector<std::vector<Copy>> copies_;  // By thread.
   FiberStacks stacks_;
   std::vector<Line> shared_;
   std::vector<SharedByte> history_;

@@ -1,0 +1,146 @@
+#include "xla/backends/gpu/kernel_schedule.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "xla/base/arithmetic.h"
+#include "xla/buffers/packing.h"
+#include "xla/fusion/small_steps.h"
+
+namespace kiln::gpu {
+namespace {
+
+constexpr int kUsualBlock = 256;
+constexpr int kLargestBlock = 512;  // Each thread may then have 128 registers.
+constexpr int64_t kMaxGridThreads = int64_t{1} << 30;
+
+// In instructions. A block does this much in the time of a launch, or of a loop's trip through the host.
+constexpr int64_t kMaxWorkInRun = 1 << 16;
+constexpr int64_t kMaxWorkInLoop = 1 << 18;
+// A loop this small is quickest in one thread, which needs no barriers and keeps its arrays in registers.
+constexpr int64_t kMaxIterationsInOneThread = 16;
+constexpr int64_t kMaxLocalBytes = 128;
+
+int64_t PowerOfTwoAbove(int64_t count) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(count)); }
+
+int64_t WorkOf(const Step& step, const Program& program) {
+  if (step.kind == Step::Kind::kCopy) return program.arrays[step.writes[0]].bytes() * 2;
+  return step.stages[0].Iterations() * IterationCost(step.stages[0]);
+}
+
+class Scheduler {
+ public:
+  Scheduler(const Function& function, Program& program, const Architecture& architecture,
+            bool is_deterministic)
+      : function_(function),
+        step_(*function.step),
+        program_(program),
+        budget_{architecture.warp_size, kUsualBlock, 0, is_deterministic} {
+    ForEachStep(step_, [&](const Step& step) {
+      for (const Stage& stage : step.stages) stages_.push_back(&stage);
+      loops_ |= step.kind == Step::Kind::kWhile;
+      if (step.kind == Step::Kind::kCopy) largest_ = std::max(largest_, program.arrays[step.writes[0]].size);
+    });
+    for (const Stage* stage : stages_) largest_ = std::max(largest_, stage->Iterations());
+  }
+
+  KernelSchedule Run() {
+    if (step_.stages.size() == 1) {
+      SpreadOverBlocks();
+    } else {
+      KeepInOneBlock();
+    }
+    PlaceArrays();
+    int64_t exchange_bytes = 0;
+    for (const auto& [stage, schedule] : schedule_.stages) {
+      exchange_bytes = std::max(exchange_bytes, schedule.ExchangeBytes(budget_.warp_size, schedule_.threads));
+    }
+    schedule_.exchange_offset = schedule_.shared_bytes;
+    schedule_.shared_bytes += exchange_bytes;
+    return std::move(schedule_);
+  }
+
+ private:
+  void SpreadOverBlocks() {
+    const int64_t tiles = Product(step_.tile_counts);
+    budget_.wanted = CeilDivide(kBusyThreads, tiles);
+    const StageSchedule& stage = schedule_.stages[stages_[0]] = ScheduleStage(*stages_[0], program_, budget_);
+    int64_t threads =
+        std::clamp<int64_t>(PowerOfTwoAbove(stage.items()) * stage.group, budget_.warp_size, kUsualBlock);
+    // Smaller blocks reach more processors.
+    const int64_t smallest =
+        std::max(2 * budget_.warp_size, stage.group_is_minor || stage.group == 1 ? stage.group : kUsualBlock);
+    while (threads > smallest && tiles * stage.threads() < kProcessors * threads) threads /= 2;
+    schedule_.threads = static_cast<int>(threads);
+    schedule_.blocks_per_tile =
+        std::clamp<int64_t>(kMaxGridThreads / threads / tiles, 1, CeilDivide(stage.threads(), threads));
+  }
+
+  void KeepInOneBlock() {
+    const bool is_alone = Product(step_.tile_counts) < kProcessors;
+    budget_.block =
+        static_cast<int>(std::clamp<int64_t>(PowerOfTwoAbove(largest_) / (is_alone ? 1 : 8),
+                                             budget_.warp_size, is_alone ? kLargestBlock : kUsualBlock));
+    if (loops_ && largest_ <= kMaxIterationsInOneThread) budget_.block = 1;
+    budget_.wanted = schedule_.threads = budget_.block;
+    for (const Stage* stage : stages_) schedule_.stages[stage] = ScheduleStage(*stage, program_, budget_);
+  }
+
+  void PlaceArrays() {
+    if (step_.kind == Step::Kind::kKernel) {
+      Packing packing = PackPrivateArrays(program_, step_, kWidestAccessBytes);
+      schedule_.shared_offsets = std::move(packing.offsets);
+      schedule_.shared_bytes = packing.size;
+      return;
+    }
+    ForEachStep(step_, [&](const Step& step) {
+      for (const ArrayId array : ArraysOf(step)) {
+        if (program_.arrays[array].place == Array::Place::kPrivate) Place(array);
+      }
+      if (step.selector >= 0 && program_.arrays[step.selector].place == Array::Place::kPrivate)
+        Place(step.selector);
+    });
+    for (const ArrayId array : function_.buffers) {
+      const int64_t bytes = program_.arrays[array].bytes();
+      if (!loops_ || bytes > (schedule_.threads == 1 ? kMaxLocalBytes : kPrivateBytes / 8)) continue;
+      if (bytes == 0 || schedule_.shared_bytes + bytes > kPrivateBytes) continue;
+      schedule_.cached.push_back(array);
+      Place(array);
+    }
+  }
+
+  void Place(ArrayId array) {
+    const int64_t bytes = program_.arrays[array].bytes();
+    if (schedule_.threads == 1 && bytes <= kMaxLocalBytes) return;
+    if (schedule_.shared_offsets.emplace(array, schedule_.shared_bytes).second) {
+      schedule_.shared_bytes += RoundUp(bytes, kWidestAccessBytes);
+    }
+  }
+
+  const Function& function_;
+  const Step& step_;
+  Program& program_;
+  ThreadBudget budget_;
+  std::vector<const Stage*> stages_;
+  int64_t largest_ = 1;  // The most iterations of any stage or copy.
+  bool loops_ = false;
+  KernelSchedule schedule_;
+};
+
+}  // namespace
+
+KernelSchedule ScheduleKernel(const Function& function, Program& program, const Architecture& architecture,
+                              bool is_deterministic) {
+  return Scheduler(function, program, architecture, is_deterministic).Run();
+}
+
+void GatherIntoBlocks(Program& program) {
+  GatherSmallSteps(program,
+                   {.joins_run = [&](const Step& step) { return WorkOf(step, program) <= kMaxWorkInRun; },
+                    .joins_loop = [&](const Step& step) { return WorkOf(step, program) <= kMaxWorkInLoop; },
+                    .max_private_array_bytes = kPrivateBytes / 2,
+                    .private_bytes = kPrivateBytes,
+                    .max_arrays = 2048});
+}
+
+}  // namespace kiln::gpu
