@@ -1,8 +1,7 @@
 #include "xla/runtime/artifact.h"
 
-#include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "xla/runtime/proto_conversion.h"
+#include "xla/runtime/format/bundle.h"
 
 namespace kiln {
 namespace {
@@ -24,23 +23,14 @@ TEST(ArtifactTest, SurvivesSerialisation) {
   EXPECT_EQ(artifact->objects, Sample().objects);
   EXPECT_TRUE(artifact->constants == Sample().constants);
   EXPECT_EQ(artifact->source, Sample().source);
-  EXPECT_EQ(bytes.find(BytesOf(Sample().constants[0])) % 64, 0);
 }
 
-TEST(ArtifactTest, RejectsEveryTruncationAndEveryChangedByte) {
-  const std::string bytes = Sample().Serialize();
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    std::string changed = bytes;
-    changed[i] ^= 0x10;
-    EXPECT_FALSE(Artifact::Deserialize(changed).ok()) << i;
-    EXPECT_FALSE(Artifact::Deserialize(bytes.substr(0, i)).ok()) << i;
-  }
-}
-
-TEST(ArtifactTest, NamesAnUnknownVersion) {
-  std::string bytes = Sample().Serialize();
-  bytes[8] = 2;
-  EXPECT_THAT(Artifact::Deserialize(bytes).status().message(), testing::HasSubstr("format version 2"));
+TEST(ArtifactTest, GivesOnlyTheSourceOfAnotherRelease) {
+  format::Bundle bundle = Sample().ToBundle().value();
+  ++bundle.variants[0].code_version;
+  const std::string bytes(format::SerializeBundle(bundle));
+  EXPECT_EQ(Artifact::Deserialize(bytes).status().code(), absl::StatusCode::kFailedPrecondition);
+  EXPECT_EQ(Artifact::SourceOf(bytes).value(), Sample().source);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "xla/base/literal.h"
+#include "xla/runtime/format/files.h"
 
 namespace kiln::format {
 
@@ -52,7 +52,8 @@ bool IsBundle(std::string_view bytes);  // By its first bytes.
 
 // These read every format version so far.
 absl::StatusOr<Bundle> ParseBundle(std::string_view bytes);  // From a copy of them.
-absl::StatusOr<Bundle> ReadBundle(const std::string& path);  // Maps the file. Errors name it.
+absl::StatusOr<Bundle> ParseBundle(SharedBytes bytes, std::string_view file_name);
+absl::StatusOr<Bundle> ReadBundle(const std::string& path);  // Maps the file.
 
 // Equal parts are stored once, and so is a constant that is also part of a source.
 absl::Cord SerializeBundle(const Bundle& bundle);

@@ -51,6 +51,10 @@ SharedBytes SharedBytes::CopyOf(std::string_view bytes) {
   return {{reinterpret_cast<const char*>(copy->bytes().data()), bytes.size()}, copy};
 }
 
+absl::Cord SharedBytes::Share(std::string_view part) const {
+  return absl::MakeCordFromExternal(part, [owner = owner] {});
+}
+
 absl::StatusOr<SharedBytes> MapFile(const std::string& path) {
   struct stat status;
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) {

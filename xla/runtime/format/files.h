@@ -17,6 +17,7 @@ struct SharedBytes {
   std::shared_ptr<const void> owner;
 
   static SharedBytes CopyOf(std::string_view bytes);
+  absl::Cord Share(std::string_view part) const;  // `part` lies within `view`.
 };
 
 // Maps a regular file, and reads any other.

@@ -87,7 +87,7 @@ class Reader {
 
   absl::Status Append(uint32_t section, absl::Cord& cord) const {
     KILN_ASSIGN_OR_RETURN(const std::string_view bytes, At(section));
-    cord.Append(absl::MakeCordFromExternal(bytes, [owner = file_.owner] {}));
+    cord.Append(file_.Share(bytes));
     return absl::OkStatus();
   }
 
@@ -162,11 +162,15 @@ absl::StatusOr<Bundle> ParseBundle(std::string_view bytes) {
   return Reader(SharedBytes::CopyOf(bytes)).Read();
 }
 
+absl::StatusOr<Bundle> ParseBundle(SharedBytes bytes, std::string_view file_name) {
+  absl::StatusOr<Bundle> bundle = Reader(std::move(bytes)).Read();
+  if (bundle.ok()) return bundle;
+  return absl::Status(bundle.status().code(), absl::StrCat(file_name, ": ", bundle.status().message()));
+}
+
 absl::StatusOr<Bundle> ReadBundle(const std::string& path) {
   KILN_ASSIGN_OR_RETURN(SharedBytes file, MapFile(path));
-  absl::StatusOr<Bundle> bundle = Reader(std::move(file)).Read();
-  if (bundle.ok()) return bundle;
-  return absl::Status(bundle.status().code(), absl::StrCat(path, ": ", bundle.status().message()));
+  return ParseBundle(std::move(file), path);
 }
 
 }  // namespace kiln::format
