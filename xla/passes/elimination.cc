@@ -25,6 +25,12 @@ Value Stretch(Builder& builder, Value part, Value like) {
   return builder.Broadcast(part, like.dimensions(), Sequence(like.shape().rank()));
 }
 
+Value Conjugate(Builder& builder, Value value) {
+  if (!IsComplex(value.type())) return value;
+  return builder.Binary(Opcode::kComplex, builder.Unary(Opcode::kReal, value),
+                        builder.Unary(Opcode::kNegate, builder.Unary(Opcode::kImag, value)));
+}
+
 Value SubtractOuterProduct(Builder& builder, Value matrix, Value column, Value row) {
   const Value product =
       builder.Binary(Opcode::kMultiply, Stretch(builder, column, matrix), Stretch(builder, row, matrix));

@@ -14,6 +14,7 @@ Value RowNumbers(Builder& builder, Value matrix);
 Value ColumnNumbers(Builder& builder, Value matrix);
 // Repeats a row, a column or one element of each matrix, to the size of `like`.
 Value Stretch(Builder& builder, Value part, Value like);
+Value Conjugate(Builder& builder, Value value);
 Value SubtractOuterProduct(Builder& builder, Value matrix, Value column, Value row);
 
 // The step at the pivot (k, k).
@@ -22,6 +23,7 @@ class Pivot {
   Pivot(Builder& builder, Value k) : builder_(builder), k_(k) {}
 
   Builder& builder() const { return builder_; }
+  Value k() const { return k_; }
   Value Number(Value like) const;  // k, for each element.
 
   // These keep the dimension that they index, with size one.

@@ -25,6 +25,8 @@ class Generator {
   std::pair<Value, Value> ThreeFry(const Shape& shape);
   std::pair<Value, Value> Philox(const Shape& shape);
 
+  std::array<Value, 2> Encrypt(std::array<Value, 2> key, std::array<Value, 2> block);  // Needs no state.
+
  private:
   Value Word(int64_t position) {
     return builder_.Reshape(builder_.SliceAlong(state_, 0, position, position + 1), {});
@@ -70,13 +72,17 @@ class Generator {
 };
 
 std::array<Value, 2> Generator::ThreeFryBlocks(int64_t count) {
+  const Value counters = Apply(kAdd, builder_.Iota({kU64, {count}}, 0), Word(1));
+  return Encrypt({Low(Word(0)), High(Word(0))}, {Low(counters), High(counters)});
+}
+
+std::array<Value, 2> Generator::Encrypt(std::array<Value, 2> key, std::array<Value, 2> block) {
   constexpr int kRotations[] = {13, 15, 26, 6, 17, 29, 16, 24};
   constexpr uint32_t kParity = 0x1BD11BDA;
-  std::array<Value, 3> keys = {Low(Word(0)), High(Word(0))};
+  std::array<Value, 3> keys = {key[0], key[1]};
   keys[2] = Apply(kXor, Apply(kXor, keys[0], keys[1]), kParity);
 
-  const Value counters = Apply(kAdd, builder_.Iota({kU64, {count}}, 0), Word(1));
-  Value x = Apply(kAdd, Low(counters), keys[0]), y = Apply(kAdd, High(counters), keys[1]);
+  Value x = Apply(kAdd, block[0], keys[0]), y = Apply(kAdd, block[1], keys[1]);
   for (int round = 0; round < 20; ++round) {
     const int rotation = kRotations[round % 8];
     x = Apply(kAdd, x, y);
@@ -145,6 +151,10 @@ std::pair<Value, Value> Generator::Philox(const Shape& shape) {
 }
 
 }  // namespace
+
+std::array<Value, 2> ThreeFry2x32(Builder& builder, std::array<Value, 2> key, std::array<Value, 2> block) {
+  return Generator(builder, {}).Encrypt(key, block);
+}
 
 absl::StatusOr<bool> ExpandRandomBits(Module& module) {
   return Rewrite(module, [](Builder& builder, Instruction& instruction) -> std::optional<Values> {

@@ -17,12 +17,6 @@ Value Transposed(Builder& builder, Value matrix) {
   return builder.Transpose(matrix, std::move(permutation));
 }
 
-Value Conjugate(Builder& builder, Value value) {
-  if (!IsComplex(value.type())) return value;
-  return builder.Binary(kComplex, builder.Unary(kReal, value),
-                        builder.Unary(kNegate, builder.Unary(kImag, value)));
-}
-
 // What lies above the diagonal never reaches an element on or below it.
 Values CholeskyStep(const Pivot& pivot, const Values& state) {
   Builder& builder = pivot.builder();

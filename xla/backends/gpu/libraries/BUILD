@@ -8,5 +8,8 @@ kiln_library(
         "//xla/base",
         "//xla/hlo",
         "//xla/passes",
+        "//xla/runtime/custom",
+        "//xla/runtime/libraries",
+        "//xla/stream_executor/libraries",
     ],
 )
