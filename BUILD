@@ -4,3 +4,9 @@ exports_files([
     "docs/flags.md",
     "pyproject.toml",
 ])
+
+filegroup(
+    name = "pages",
+    srcs = glob(["docs/*.md"]),
+    visibility = ["//tests/docs:__pkg__"],
+)
