@@ -9,6 +9,7 @@
 #include "llvm/Support/raw_ostream.h"
 #include "xla/backends/interface.h"
 #include "xla/backends/object_cache.h"
+#include "xla/backends/transfers.h"
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
 #include "xla/codegen/machine_code.h"
@@ -17,7 +18,13 @@ namespace kiln {
 
 absl::Status KernelCompilation::Plan(Module& module) {
   KILN_ASSIGN_OR_RETURN(dumper_, Dumper::Create(options_, module.name));
+  const bool is_shared = module.device_count() > 1;
+  if (is_shared) {
+    description_.set_fingerprint(FingerprintOf(module));  // Before any pass that depends on the machine.
+    description_.set_collective_timeout_seconds(options_.collective_timeout_seconds);
+  }
   KILN_RETURN_IF_ERROR(Schedule(module));
+  if (is_shared) OverlapTransfers(program_);
   KILN_ASSIGN_OR_RETURN(functions_, BuildThunks(program_, options_, *this, description_));
   DescribeInterface(module, program_, description_);
   return absl::OkStatus();

@@ -1,6 +1,9 @@
 #include "xla/backends/library_calls.h"
 
+#include <optional>
+
 #include "xla/base/status.h"
+#include "xla/hlo/combiners.h"
 #include "xla/passes/expand_sort.h"
 #include "xla/runtime/proto_conversion.h"
 
@@ -22,10 +25,42 @@ void DescribeTopK(const Instruction& instruction, proto::TopKThunk& thunk) {
   thunk.set_largest(instruction.get<TopK>().largest);
 }
 
+proto::CollectiveThunk::Kind CollectiveKind(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::kAllReduce: return proto::CollectiveThunk::ALL_REDUCE;
+    case Opcode::kAllGather: return proto::CollectiveThunk::ALL_GATHER;
+    case Opcode::kReduceScatter: return proto::CollectiveThunk::REDUCE_SCATTER;
+    case Opcode::kAllToAll: return proto::CollectiveThunk::ALL_TO_ALL;
+    case Opcode::kRaggedAllToAll: return proto::CollectiveThunk::RAGGED_ALL_TO_ALL;
+    case Opcode::kCollectivePermute: return proto::CollectiveThunk::PERMUTE;
+    default: return proto::CollectiveThunk::BROADCAST;
+  }
+}
+
+void DescribeCollective(const Step& step, proto::CollectiveThunk& thunk) {
+  const Instruction& instruction = *step.instruction;
+  thunk.set_kind(CollectiveKind(instruction.opcode));
+  if (!instruction.regions.empty()) {
+    const std::optional<Opcode> combiner = BinaryOpcodeOf(*instruction.regions[0]);
+    if (combiner == Opcode::kMultiply) thunk.set_reduction(proto::CollectiveThunk::PRODUCT);
+    if (combiner == Opcode::kMinimum) thunk.set_reduction(proto::CollectiveThunk::MINIMUM);
+    if (combiner == Opcode::kMaximum) thunk.set_reduction(proto::CollectiveThunk::MAXIMUM);
+  }
+  for (const auto& group : instruction.get<Collective>().groups) {
+    thunk.add_groups()->mutable_devices()->Add(group.begin(), group.end());
+  }
+  for (const Value operand : instruction.operands) *thunk.add_operands() = ToProto(operand.shape());
+  if (step.phase == Step::Phase::kWhole) return;
+  thunk.set_phase(step.phase == Step::Phase::kStart ? proto::CollectiveThunk::START
+                                                    : proto::CollectiveThunk::WAIT);
+  thunk.set_transfer(step.writes[0] + 1);  // No two that are under way write the same array.
+}
+
 }  // namespace
 
-absl::StatusOr<proto::Thunk> LibraryThunk(const Instruction& instruction) {
+absl::StatusOr<proto::Thunk> LibraryThunk(const Step& step) {
   using enum Opcode;
+  const Instruction& instruction = *step.instruction;
   const Opcode opcode = instruction.opcode;
   proto::Thunk thunk;
   if (opcode == kFft) {
@@ -39,6 +74,10 @@ absl::StatusOr<proto::Thunk> LibraryThunk(const Instruction& instruction) {
     *thunk.mutable_custom_call() =
         DescribeCustomCall(call.target, call.api_version, call.attributes, call.opaque,
                            ShapesOf(instruction.operands), instruction.shapes);
+  } else if (IsCollective(opcode)) {
+    DescribeCollective(step, *thunk.mutable_collective());
+  } else if (opcode == kDeviceNumber) {
+    thunk.mutable_device_number();
   } else {
     return Unimplemented("no precompiled routine runs ", Describe(instruction));
   }

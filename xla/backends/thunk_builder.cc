@@ -123,7 +123,7 @@ class ThunkBuilder {
           dialect_.DescribeCall(FunctionOf(std::move(text), step, {}), thunk);
           break;
         }
-        KILN_ASSIGN_OR_RETURN(thunk, LibraryThunk(*step.instruction));
+        KILN_ASSIGN_OR_RETURN(thunk, LibraryThunk(step));
         SetBuffers(thunk, step.reads, step.writes);
         return dialect_.AmendLibraryCall(thunk);
       }
