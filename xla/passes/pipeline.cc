@@ -6,7 +6,9 @@
 #include "absl/strings/str_split.h"
 #include "xla/base/spelling.h"
 #include "xla/base/status.h"
+#include "xla/passes/canonicalize_collectives.h"
 #include "xla/passes/canonicalize_convolutions.h"
+#include "xla/passes/combine_collectives.h"
 #include "xla/passes/contract_multiply_add.h"
 #include "xla/passes/eliminate_common_subexpressions.h"
 #include "xla/passes/eliminate_dead_code.h"
@@ -22,6 +24,7 @@
 #include "xla/passes/hoist_loop_invariants.h"
 #include "xla/passes/inline_calls.h"
 #include "xla/passes/inline_lapack.h"
+#include "xla/passes/merge_collective_sums.h"
 #include "xla/passes/privatize_scatters.h"
 #include "xla/passes/recognize_scans.h"
 #include "xla/passes/relax_float_rules.h"
@@ -51,6 +54,7 @@ std::vector<Pass> Pipeline(const TargetPasses& target) {
       Lowering("partition", Partition),
 
       // Expansions of what backends do not implement. They come early, so that their output is simplified.
+      Lowering("canonicalize-collectives", CanonicalizeCollectives),
       InOrder(target.expansions),  // These may read layouts, and make what the passes below expand.
       Lowering("expand-custom-call-layouts", ExpandCustomCallLayouts),
       Lowering("expand-triangular", ExpandTriangular),
@@ -77,11 +81,13 @@ std::vector<Pass> Pipeline(const TargetPasses& target) {
               Optimization("sink-accumulated-products", SinkAccumulatedProducts),
           }),
 
+      Optimization("merge-collective-sums", MergeCollectiveSums),
       InOrder(target.selections),
 
       // Last, since it needs final use counts and hides products from the simplifier.
       Optimization("contract-multiply-add", ContractMultiplyAdd),
       Optimization("dce", EliminateDeadCode),
+      Optimization("combine-collectives", CombineCollectives),  // Only those that are used.
   };
 }
 

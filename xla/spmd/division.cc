@@ -83,15 +83,26 @@ class Chooser {
     Division division =
         DivisionBy(axes, order.empty() ? std::vector<int64_t>() : given_[order.front()]->devices);
     bool fits = true;
+    // A product whose operands agree on a divided sum is computed where they are, whatever the sizes, so that
+    // the user can tell from the shardings what is sent.
+    bool is_expected = instruction_.opcode == Opcode::kDot || instruction_.opcode == Opcode::kConvolution;
+    for (const Sharding* operand : given_.first(operand_count_)) {
+      is_expected &= operand != nullptr && !AreIndependent(operand->UsedAxes(), division.reduced);
+    }
     double cost = Work(axes, division);
     for (size_t array = 0; array < given_.size(); ++array) {
       if (given_[array] == nullptr || HoldTheSame(*given_[array], division.shardings[array])) continue;
       fits = false;
       const Sharding *from = given_[array], *to = &division.shardings[array];
       if (array >= operand_count_) std::swap(from, to);
-      cost += PlanReshard(shape(array), *from, *to).cost;
+      const double resharding = PlanReshard(shape(array), *from, *to).cost;
+      is_expected &= array >= operand_count_ || resharding == 0;
+      cost += resharding;
     }
-    if (cost < best_cost_) std::tie(best_cost_, best_) = std::pair(cost, std::move(division));
+    if (const std::pair rank(!is_expected, cost); rank < best_rank_) {
+      best_rank_ = rank;
+      best_ = std::move(division);
+    }
     return fits;
   }
 
@@ -162,7 +173,7 @@ class Chooser {
   const FactorRule rule_;
   const size_t operand_count_;
   Division best_;
-  double best_cost_ = std::numeric_limits<double>::infinity();
+  std::pair<bool, double> best_rank_{true, std::numeric_limits<double>::infinity()};
 };
 
 }  // namespace

@@ -83,9 +83,13 @@ class LocalOperation {
   Value Zero(size_t i) { return builder_.Constant(Literal(Shape{operand(i).type()})); }
   Value Identity() { return builder_.Constant(*IdentityOf(*CombinerOf(whole_), whole_.shape().type)); }
 
-  void FillPadding(size_t i, DimensionSpan dimensions, Value filler) {
-    for (const int64_t dimension : dimensions)
-      operand(i) = builder_.FillPadding(operand(i), OperandCut(dimension, i), filler);
+  void FillPadding(size_t i, DimensionSpan dimensions, Value filler = {}) {  // With zeros by default.
+    for (const int64_t dimension : dimensions) {
+      const Cut cut = OperandCut(dimension, i);
+      if (cut.size % PartCount(cut.axes) == 0) continue;
+      operand(i) = builder_.Mask(operand(i), dimension, builder_.Offset(cut, operand(i)), cut.size,
+                                 filler ? filler : Zero(i));
+    }
   }
 
   // The windows that give each device its part of a dimension of the result.
@@ -318,8 +322,8 @@ class LocalOperation {
   }
 
   void Dot() {
-    FillPadding(0, attributes<DotDimensions>().lhs_contracting, Zero(0));
-    FillPadding(1, attributes<DotDimensions>().rhs_contracting, Zero(1));
+    FillPadding(0, attributes<DotDimensions>().lhs_contracting);
+    FillPadding(1, attributes<DotDimensions>().rhs_contracting);
   }
 
   void Convolve() {
@@ -329,8 +333,8 @@ class LocalOperation {
     for (int64_t* groups : {&convolution.batch_groups, &convolution.feature_groups}) {
       *groups /= std::min(*groups, PartCount(ResultCut(output[1]).axes));
     }
-    FillPadding(0, {input[1]}, Zero(0));
-    FillPadding(1, {kernel[1]}, Zero(1));
+    FillPadding(0, {input[1]});
+    FillPadding(1, {kernel[1]});
     for (size_t i = 2; i < input.size(); ++i) {
       const Cut cut = OperandCut(input[i]);
       WindowDimension& window = convolution.window.dimensions[i - 2];

@@ -6,8 +6,11 @@
 
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/match.h"
+#include "xla/base/status.h"
 #include "xla/hlo/collectives.h"
+#include "xla/hlo/rewrite.h"
 #include "xla/spmd/axes.h"
+#include "xla/spmd/inspection.h"
 #include "xla/spmd/local_operation.h"
 #include "xla/spmd/propagation.h"
 #include "xla/spmd/rules.h"
@@ -290,12 +293,33 @@ class Partitioner {
   Computation stages_;  // Operations on whole arrays that the program does not have.
 };
 
+// Reports the shardings that the program asks about, and turns each question into dead code.
+absl::Status Inspect(Module& module, const Shardings& shardings) {
+  absl::Status status;
+  ForEachComputation(*module.entry, [&](const Computation& computation) {
+    for (const std::unique_ptr<Instruction>& instruction : computation.instructions) {
+      const auto* call = std::get_if<CustomCall>(&instruction->attributes);
+      if (call == nullptr || call->target != "InspectSharding" || instruction->operands.size() != 1 ||
+          instruction->shapes != ShapesOf(instruction->operands))
+        continue;
+      const Sharding* const sharding = shardings.Find(instruction->operands[0]);
+      const Sharding found =
+          sharding != nullptr ? *sharding : Sharding::Replicated(instruction->shape().rank());
+      status.Update(ScopedShardingInspector::Report(call->opaque, found, module.partition_count));
+      instruction->opcode = kShard;
+      instruction->attributes = Placement();
+    }
+  });
+  return status;
+}
+
 }  // namespace
 }  // namespace spmd
 
 absl::StatusOr<bool> Partition(Module& module) {
   if (module.partition_count == 1 || module.is_partitioned) return false;
   const spmd::Shardings shardings = spmd::Propagate(module);
+  KILN_RETURN_IF_ERROR(spmd::Inspect(module, shardings));
   module.entry = spmd::Partitioner(module, shardings)
                      .Run(*module.entry, module.parameter_shardings, module.result_shardings);
   module.is_partitioned = true;

@@ -104,12 +104,6 @@ Value ShardBuilder::Mask(Value array, int64_t dimension, Value start, int64_t si
   return Choose(IsWithin(positions, size), array, filler);
 }
 
-Value ShardBuilder::FillPadding(Value shard, const Cut& cut, Value filler) {
-  return cut.size % PartCount(cut.axes) == 0
-             ? shard
-             : Mask(shard, cut.dimension, Offset(cut, shard), cut.size, filler);
-}
-
 Value ShardBuilder::KeepFirst(Value value, const MeshAxes& axes, Value filler) {
   return axes.empty() ? value
                       : Choose(Compare(kEq, Part(axes, ElementType::kS32), Index(ElementType::kS32, 0)),

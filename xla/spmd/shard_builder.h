@@ -45,7 +45,6 @@ class ShardBuilder : public Builder {
   // Fills the places where `start` plus the position along the dimension is not within `size`.
   Value Mask(Value array, int64_t dimension, Value start, int64_t size, Value filler);
 
-  Value FillPadding(Value shard, const Cut& cut, Value filler);
   Value KeepFirst(Value value, const MeshAxes& axes, Value filler);  // Fills it on the other devices.
   // Each part goes to the device of part `scale * part + shift`, if there is one.
   Value Send(Value shard, const MeshAxes& axes, int64_t scale, int64_t shift);

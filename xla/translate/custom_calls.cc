@@ -8,6 +8,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
 #include "xla/base/status.h"
+#include "xla/hlo/combiners.h"
 #include "xla/translate/collectives.h"
 
 namespace kiln {
@@ -131,6 +132,34 @@ absl::StatusOr<Values> ApproximateTopK(Translation& translation) {
   return results;
 }
 
+// A running sum, product, maximum or minimum. The decomposition would take one element at a time.
+std::optional<Values> Scan(Translation& translation, Computation& body) {
+  if (!translation.Expect(2, 2).ok() || body.results.size() != 2 || body.results[0] != body.results[1])
+    return std::nullopt;
+  body.results.pop_back();
+  const VhloAttributes attributes = translation.source.Dictionary("composite_attributes");
+  const ScanOrder order{attributes.Integer("dimension"), attributes.Flag("is_reverse")};
+  const Value operand = translation.draft.operands[0], initial = translation.draft.operands[1];
+  const Shape& shape = operand.shape();
+  const Dimensions others = Complement(shape.rank(), {order.dimension});
+  const std::optional<Opcode> combiner = BinaryOpcodeOf(body);
+  if (!combiner || !SignatureOf(*combiner).Accepts(shape.type) || std::ssize(others) == shape.rank() ||
+      shape.element_count() == 0 || initial.shape() != Shape{shape.type, Pick(shape.dimensions, others)}) {
+    return std::nullopt;
+  }
+  const std::optional<Literal> identity = IdentityOf(*combiner, shape.type);
+  if (!identity) return std::nullopt;
+  Builder& builder = translation.builder;
+  const Value running =
+      builder
+          .Infer(kScan, {operand, builder.Constant(*identity)}, order, {BinaryRegion(*combiner, shape.type)})
+          ->result();
+  const Value all = builder.Binary(*combiner, running, builder.Broadcast(initial, shape.dimensions, others));
+  const int64_t last = order.reverse ? 0 : shape.dimensions[order.dimension] - 1;
+  return Values{
+      all, builder.Reshape(builder.SliceAlong(all, order.dimension, last, last + 1), initial.dimensions())};
+}
+
 // A condition on the sizes of an exported program, which are constants by now.
 absl::StatusOr<Values> ShapeAssertion(const VhloOperation& source) {
   const std::optional<Dimensions> holds = source.ConstantOperand(0);
@@ -155,8 +184,9 @@ absl::StatusOr<Values> TranslateCustomCall(Translation& translation) {
   return ForeignCall(translation);
 }
 
-std::optional<Values> TranslateComposite(Translation& translation) {
+std::optional<Values> TranslateComposite(Translation& translation, Computation* body) {
   const std::string_view name = translation.source.String("name");
+  if (name == "chlo.scan" && body != nullptr) return Scan(translation, *body);
   if (name == "chlo.erf") return translation.Finish(kErf);
   if (name == "chlo.top_k") {
     return translation.Finish(kTopK,

@@ -12,6 +12,6 @@ namespace kiln {
 absl::StatusOr<Values> TranslateCustomCall(Translation& translation);
 
 // Nothing if the IR has no operation of its own for the composite, whose decomposition then serves.
-std::optional<Values> TranslateComposite(Translation& translation);
+std::optional<Values> TranslateComposite(Translation& translation, Computation* body);
 
 }  // namespace kiln

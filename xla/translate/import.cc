@@ -227,7 +227,12 @@ absl::StatusOr<Values> Importer::Translate(Scope& scope, mlir::Operation& operat
     return TranslateControlFlow(scope, operation, translation);
   }
   if (name == "call" || name == "composite") {
-    if (std::optional<Values> results = TranslateComposite(translation)) return *std::move(results);
+    std::shared_ptr<Computation> body;
+    if (source.String("name") == "chlo.scan" && operation.getNumRegions() == 1) {
+      KILN_ASSIGN_OR_RETURN(body, ImportRegion(operation.getRegion(0)));
+    }
+    if (std::optional<Values> results = TranslateComposite(translation, body.get()))
+      return *std::move(results);
     return TranslateCall(translation, source.String(name == "call" ? "callee" : "decomposition"));
   }
   if (name == "custom_call") {

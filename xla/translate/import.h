@@ -8,7 +8,7 @@
 
 namespace kiln {
 
-// Reads a program for one device from StableHLO's portable form: MLIR bytecode in the VHLO dialect. The
+// Reads a program from StableHLO's portable form: MLIR bytecode in the VHLO dialect. The
 // result is verified, and does not refer to `bytecode`. An operation that Kiln lacks is an Unimplemented
 // error that names it and the user's source line. May be called from many threads at once.
 absl::StatusOr<Module> ImportStableHlo(std::string_view bytecode);
