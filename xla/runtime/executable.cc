@@ -1,6 +1,7 @@
 #include "xla/runtime/executable.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -8,76 +9,17 @@
 #include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
 #include "hwy/targets.h"
-#include "xla/base/arithmetic.h"
 #include "xla/base/options.h"
 #include "xla/base/status.h"
-#include "xla/runtime/kernel_abi.h"
-#include "xla/runtime/kernel_thunks.h"
-#include "xla/runtime/proto_conversion.h"
-#include "xla/runtime/scratch.h"
+#include "xla/runtime/collectives/team.h"
+#include "xla/runtime/custom/registry.h"
+#include "xla/runtime/lockstep.h"
+#include "xla/runtime/memory_plan.h"
 #include "xla/runtime/thunk_sequence.h"
 #include "xla/stream_executor/host/host_device.h"
 
 namespace kiln {
 namespace {
-
-// An arena up to this size comes from the thread's scratch memory, which takes no lock.
-constexpr int64_t kSmallArenaSize = 64 << 10;
-
-// A buffer's address is an offset from one of a run's bases: null for a constant, whose address is known at
-// load time, then the arena, each parameter and each result.
-enum Base : int32_t { kNull, kArena, kFirstParameter };
-struct Place {
-  int32_t base;
-  intptr_t offset;
-};
-
-struct AliasedResult {
-  int32_t parameter, result;
-  int64_t size;
-};
-
-absl::StatusOr<int64_t> SizeOf(const google::protobuf::RepeatedPtrField<proto::Shape>& shapes,
-                               int32_t position) {
-  if (position < 0 || position >= shapes.size()) {
-    return InvalidArgument("The program has no parameter or result ", position);
-  }
-  KILN_ASSIGN_OR_RETURN(const Shape shape, FromProto(shapes[position]));
-  return shape.byte_size();
-}
-
-absl::StatusOr<Place> PlaceOf(const proto::Buffer& buffer, const Artifact& artifact) {
-  const proto::Program& program = artifact.program;
-  Place place;
-  int64_t room = -1;
-  if (buffer.has_parameter()) {
-    KILN_ASSIGN_OR_RETURN(room, SizeOf(program.parameters(), buffer.parameter()));
-    place = {kFirstParameter + buffer.parameter(), 0};
-  } else if (buffer.has_result()) {
-    KILN_ASSIGN_OR_RETURN(room, SizeOf(program.results(), buffer.result()));
-    place = {kFirstParameter + program.parameters_size() + buffer.result(), 0};
-  } else if (buffer.has_constant() && static_cast<size_t>(buffer.constant()) < artifact.constants.size()) {
-    const absl::Span<const std::byte> bytes = artifact.constants[buffer.constant()].bytes();
-    room = bytes.size();
-    place = {kNull, reinterpret_cast<intptr_t>(bytes.data())};
-  } else if (buffer.has_arena_offset() && buffer.arena_offset() >= 0) {
-    room = program.arena_size() - buffer.arena_offset();
-    place = {kArena, buffer.arena_offset()};
-  }
-  if (buffer.size() < 0 || buffer.size() > room) {
-    return InvalidArgument("A buffer of ", buffer.size(), " bytes lies outside the program's memory");
-  }
-  return place;
-}
-
-absl::StatusOr<AliasedResult> AliasedResultOf(const proto::Alias& alias, const proto::Program& program) {
-  KILN_ASSIGN_OR_RETURN(const int64_t parameter_size, SizeOf(program.parameters(), alias.parameter()));
-  KILN_ASSIGN_OR_RETURN(const int64_t result_size, SizeOf(program.results(), alias.result()));
-  if (parameter_size != result_size) {
-    return InvalidArgument("Result ", alias.result(), " aliases a parameter of another size");
-  }
-  return AliasedResult{alias.parameter(), alias.result(), result_size};
-}
 
 // FFTs and sorts choose their instructions once for the whole process, so only the environment can cap them.
 absl::Status CapLibraryRoutines() {
@@ -89,15 +31,30 @@ absl::Status CapLibraryRoutines() {
   return absl::OkStatus();
 }
 
+absl::Status CheckTarget(const proto::Program& program, const Device& device) {
+  const std::string &wanted = program.target(), &present = device.description().target;
+  // NVIDIA's driver compiles PTX for later GPUs too, and refuses what it cannot run.
+  if (wanted == present || (device.platform() == "cuda" && PlatformOfTarget(wanted) == "cuda")) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat(program.name(), " was compiled for ", wanted.empty() ? "the CPU" : wanted,
+                   ", and cannot run on ", present.empty() ? "the CPU" : present));
+}
+
+FloatControl FloatControlOf(const proto::Program& program) {
+  return program.keeps_subnormals() ? FloatControl::kProgramWithSubnormals : FloatControl::kProgram;
+}
+
 }  // namespace
 
 struct Executable::Loaded {
   std::unique_ptr<LoadedCode> code;
   std::unique_ptr<Profile> profile;
+  MemoryPlan memory;
+  Device* device = nullptr;
   ThunkSequence thunks;
-  std::vector<Place> places;  // Of each buffer.
-  std::vector<AliasedResult> aliased_results;
-  int argument_count = 0;
+  std::unique_ptr<Lockstep> lockstep;  // In place of `thunks`, in a program for several devices.
 };
 
 Executable::Executable(Artifact artifact)
@@ -106,71 +63,70 @@ Executable::Executable(Artifact artifact)
 Executable::~Executable() = default;
 
 absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(Artifact artifact) {
+  return Load(std::move(artifact), HostDevice());
+}
+
+absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(Artifact artifact, Device& device) {
   static const absl::NoDestructor<absl::Status> capped(CapLibraryRoutines());
   KILN_RETURN_IF_ERROR(*capped);
+  KILN_RETURN_IF_ERROR(CheckTarget(artifact.program, device));
   std::unique_ptr<Executable> executable(new Executable(std::move(artifact)));
-  const proto::Program& program = executable->artifact_.program;
+  ThunkLoader loader{.artifact = executable->artifact_, .gpu = device.is_host() ? nullptr : &device};
+  const proto::Program& program = loader.program;
   Loaded& loaded = *executable->loaded_;
-  if (program.arena_size() < 0) return InvalidArgument("The program's arena has a negative size");
-  for (const proto::Buffer& buffer : program.buffers()) {
-    KILN_ASSIGN_OR_RETURN(loaded.places.emplace_back(), PlaceOf(buffer, executable->artifact_));
+  KILN_ASSIGN_OR_RETURN(loaded.memory, MemoryPlan::Of(loader.artifact, loader.gpu));
+  if (device.is_host()) {
+    const std::vector<std::string> cpu_features(program.cpu_features().begin(), program.cpu_features().end());
+    KILN_ASSIGN_OR_RETURN(loaded.code, LoadedCode::Load(loader.artifact.objects, cpu_features));
   }
-  for (const proto::Alias& alias : program.aliases()) {
-    KILN_ASSIGN_OR_RETURN(loaded.aliased_results.emplace_back(), AliasedResultOf(alias, program));
-  }
-  const std::vector<std::string> cpu_features(program.cpu_features().begin(), program.cpu_features().end());
-  KILN_ASSIGN_OR_RETURN(loaded.code, LoadedCode::Load(executable->artifact_.objects, cpu_features));
   if (Profile::IsRequested()) loaded.profile = std::make_unique<Profile>(program.name());
-  ThunkLoader loader{program, *loaded.code, loaded.profile.get()};
-  KILN_ASSIGN_OR_RETURN(loaded.thunks, ThunkSequence::Make(program.thunks(), loader));
-  loaded.argument_count = loader.argument_count;
+  loader.code = loaded.code.get();
+  loader.profile = loaded.profile.get();
+  KILN_RETURN_IF_ERROR(device.MakeCurrent());
+  loaded.device = &device;
+  if (Lockstep::IsNeededBy(program)) {
+    KILN_ASSIGN_OR_RETURN(loaded.lockstep, Lockstep::Make(loader));
+  } else {
+    KILN_ASSIGN_OR_RETURN(loaded.thunks, ThunkSequence::Make(program.thunks(), loader));
+  }
+  loaded.memory.Reserve(loader.argument_count, loader.spare_size);
   executable->calls_host_ = loader.calls_host;
   return executable;
 }
 
-absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(Artifact artifact, Device& device) {
-  KILN_REQUIRE(device.is_host(), "GPU programs do not load");
-  return Load(std::move(artifact));
-}
-
 absl::Status Executable::Run(absl::Span<void* const> parameters, absl::Span<void* const> results,
                              const RunContext& context) const {
-  const proto::Program& program = artifact_.program;
-  if (parameters.size() != program.parameters_size() || results.size() != program.results_size()) {
-    return InvalidArgument(program.name(), " has ", program.parameters_size(), " parameters and ",
-                           program.results_size(), " results, but was given ", parameters.size(), " and ",
-                           results.size());
+  if (loaded_->lockstep != nullptr) {
+    KILN_ASSIGN_OR_RETURN(const std::shared_ptr<Team> alone,
+                          Team::Create({{.device = loaded_->device}}, nullptr));
+    return RunTogether({{this, parameters, results, &context}}, *alone);
   }
+  const ScopedFloatControl float_control(FloatControlOf(artifact_.program));
+  RunFrame frame(loaded_->memory, context, float_control.previous());
+  KILN_RETURN_IF_ERROR(frame.Start(parameters, results));
+  return loaded_->thunks.Execute(frame.state());
+}
 
-  const std::vector<Place>& places = loaded_->places;
-  const int64_t base_count = kFirstParameter + parameters.size() + results.size();
-  const int64_t tables_size =
-      RoundUp((base_count + places.size() + loaded_->argument_count) * sizeof(void*), kBufferAlignment);
-  const bool arena_is_small = program.arena_size() <= kSmallArenaSize;
-  const Scratch scratch(tables_size + (arena_is_small ? program.arena_size() : 0));
-  if (scratch.data() == nullptr) return absl::ResourceExhaustedError("Out of memory for a run's tables");
-  DeviceMemory large_arena;
-  if (!arena_is_small) {
-    KILN_ASSIGN_OR_RETURN(large_arena, HostDevice().memory().Allocate(program.arena_size()));
+absl::Status Executable::RunTogether(absl::Span<const DeviceRun> runs, Team& team) {
+  KILN_REQUIRE(!runs.empty() && std::ranges::all_of(runs,
+                                                    [](const DeviceRun& run) {
+                                                      return run.executable->loaded_->lockstep != nullptr;
+                                                    }),
+               "Only a program for several devices runs on a team");
+  const ScopedFloatControl float_control(FloatControlOf(runs[0].executable->artifact_.program));
+  const auto frames =
+      std::make_unique<std::optional<RunFrame>[]>(runs.size());  // An array ends from its back.
+  absl::InlinedVector<Lockstep::Runner, 8> runners;
+  for (const DeviceRun& run : runs) {
+    const Loaded& loaded = *run.executable->loaded_;
+    RunFrame& frame = frames[runners.size()].emplace(loaded.memory, *run.context, float_control.previous());
+    if (const absl::Status status = frame.Start(run.parameters, run.results); !status.ok()) {
+      team.Abandon(status);
+      return status;
+    }
+    runners.push_back({loaded.lockstep.get(), &frame.state()});
   }
-
-  void** const bases = scratch.data<void*>();
-  bases[kNull] = nullptr;
-  bases[kArena] = arena_is_small ? scratch.data<char>() + tables_size : large_arena.get();
-  void** const addresses =
-      std::ranges::copy(results, std::ranges::copy(parameters, bases + kFirstParameter).out).out;
-  for (size_t i = 0; i < places.size(); ++i) {
-    addresses[i] =
-        reinterpret_cast<void*>(reinterpret_cast<intptr_t>(bases[places[i].base]) + places[i].offset);
-  }
-  for (const AliasedResult& alias : loaded_->aliased_results) {
-    CopyBytes(parameters[alias.parameter], results[alias.result], alias.size);
-  }
-
-  const ScopedFloatControl float_control(program.keeps_subnormals() ? FloatControl::kProgramWithSubnormals
-                                                                    : FloatControl::kProgram);
-  RunState run{context, addresses, addresses + places.size(), float_control.previous()};
-  return loaded_->thunks.Execute(run);
+  return Lockstep::Execute(runners, team);
 }
 
 }  // namespace kiln

@@ -11,6 +11,15 @@
 namespace kiln {
 
 class Device;
+class Executable;
+class Team;
+
+// One device's part in a run on several.
+struct DeviceRun {
+  const Executable* executable;  // The same program, as loaded for that device.
+  absl::Span<void* const> parameters, results;
+  const RunContext* context;
+};
 
 class Executable {
  public:
@@ -30,6 +39,9 @@ class Executable {
   // look after themselves.
   absl::Status Run(absl::Span<void* const> parameters, absl::Span<void* const> results,
                    const RunContext& context) const;
+
+  // As Run, for all the team's devices in this process, in order of their numbers. Returns the first error.
+  static absl::Status RunTogether(absl::Span<const DeviceRun> runs, Team& team);
 
   const Artifact& artifact() const { return artifact_; }
   bool calls_host() const { return calls_host_; }  // Uses RunContext::call_host.

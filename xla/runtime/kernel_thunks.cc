@@ -1,19 +1,15 @@
 #include "xla/runtime/kernel_thunks.h"
 
-#include <algorithm>
 #include <atomic>
-#include <cstring>
 
-#include "xla/base/arithmetic.h"
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
+#include "xla/runtime/buffer_access.h"
 #include "xla/runtime/kernel_abi.h"
 #include "xla/runtime/scratch.h"
 
 namespace kiln {
 namespace {
-
-constexpr int64_t kBytesPerCopyTask = 128 << 10;
 
 class KernelThunk final : public Thunk {
  public:
@@ -53,10 +49,10 @@ class CopyThunk final : public Thunk {
  public:
   explicit CopyThunk(int64_t size) : size_(size) {}
 
-  absl::Status Execute(void* const* buffers, RunState&) const override {
-    CopyBytes(buffers[0], buffers[1], size_);
-    return absl::OkStatus();
+  absl::Status Execute(void* const* buffers, RunState& run) const override {
+    return CopyBuffer(buffers[0], buffers[1], size_, run);
   }
+  bool CanBeCaptured() const override { return true; }
 
  private:
   const int64_t size_;
@@ -77,19 +73,6 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeCopyThunk(const proto::Thunk& thunk,
     return InvalidArgument("A copy needs one input and one output, of one size");
   }
   return std::make_unique<CopyThunk>(program.buffers(thunk.inputs(0)).size());
-}
-
-void CopyBytes(const void* from, void* to, int64_t size) {
-  if (from == to || size == 0) return;
-  if (size <= kBytesPerCopyTask) {
-    std::memcpy(to, from, size);
-    return;
-  }
-  ParallelFor(CeilDivide(size, kBytesPerCopyTask), [=](int64_t task) {
-    const int64_t offset = task * kBytesPerCopyTask;
-    std::memcpy(static_cast<char*>(to) + offset, static_cast<const char*>(from) + offset,
-                std::min(kBytesPerCopyTask, size - offset));
-  });
 }
 
 }  // namespace kiln

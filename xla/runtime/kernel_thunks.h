@@ -1,7 +1,6 @@
 // The thunks that call generated code and that copy.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 
 #include "absl/status/statusor.h"
@@ -15,8 +14,5 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeKernelThunk(const proto::KernelThunk&
                                                        const LoadedCode& code);
 absl::StatusOr<std::unique_ptr<Thunk>> MakeCopyThunk(const proto::Thunk& thunk,
                                                      const proto::Program& program);
-
-// On the pool if there are many. The two ranges are the same or do not overlap.
-void CopyBytes(const void* from, void* to, int64_t size);
 
 }  // namespace kiln

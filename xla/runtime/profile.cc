@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "xla/runtime/gpu/timing.h"
 #include "xla/runtime/proto_conversion.h"
 
 namespace kiln {
@@ -53,6 +54,7 @@ class Profile::TimedThunk final : public Thunk {
   TimedThunk(std::unique_ptr<Thunk> thunk, Entry& entry) : thunk_(std::move(thunk)), entry_(entry) {}
 
   absl::Status Execute(void* const* buffers, RunState& run) const override {
+    if (run.stream != nullptr) return ExecuteOnGpu(buffers, run);
     const auto start = std::chrono::steady_clock::now();
     absl::Status status = thunk_->Execute(buffers, run);
     entry_.nanoseconds += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
@@ -61,6 +63,15 @@ class Profile::TimedThunk final : public Thunk {
   }
 
  private:
+  absl::Status ExecuteOnGpu(void* const* buffers, RunState& run) const {
+    return TimeOnGpu(
+        run, [&] { return thunk_->Execute(buffers, run); },
+        [&entry = entry_](int64_t start, int64_t end) {
+          entry.nanoseconds += end - start;
+          ++entry.calls;
+        });
+  }
+
   const std::unique_ptr<Thunk> thunk_;
   Entry& entry_;
 };
@@ -84,6 +95,7 @@ std::unique_ptr<Thunk> Profile::Timed(std::unique_ptr<Thunk> thunk, const proto:
 }
 
 std::string Profile::Report() const {
+  AwaitGpuTimes();
   std::vector<std::pair<double, const Entry*>> rows;  // Other threads may still be adding to the entries.
   double total = 0;
   for (const Entry& entry : entries_) {

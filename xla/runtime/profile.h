@@ -20,7 +20,8 @@ class Profile {
   explicit Profile(std::string program_name);
   ~Profile();
 
-  // Loops and conditionals stay as they are, since their time is that of the thunks inside them.
+  // Loops and conditionals stay as they are, since their time is that of the thunks inside them. On a
+  // GPU, timed thunks stay out of graphs.
   std::unique_ptr<Thunk> Timed(std::unique_ptr<Thunk> thunk, const proto::Thunk& message);
 
   std::string Report() const;  // The thunks that ran, slowest first. Empty if none did.

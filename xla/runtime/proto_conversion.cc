@@ -3,6 +3,7 @@
 #include <string>
 #include <variant>
 
+#include "absl/strings/ascii.h"
 #include "xla/base/status.h"
 
 namespace kiln {
@@ -92,6 +93,16 @@ proto::CustomCallThunk DescribeCustomCall(std::string_view target, int64_t api_v
   return call;
 }
 
+// "all-reduce-start"
+static std::string CollectiveText(const proto::CollectiveThunk& collective) {
+  std::string text = proto::CollectiveThunk::Kind_Name(collective.kind());
+  if (collective.phase() != proto::CollectiveThunk::WHOLE) {
+    absl::StrAppend(&text, "_", proto::CollectiveThunk::Phase_Name(collective.phase()));
+  }
+  std::ranges::replace(text, '_', '-');
+  return absl::AsciiStrToLower(text);
+}
+
 std::string KindText(const proto::Thunk& thunk) {
   switch (thunk.kind_case()) {
     case proto::Thunk::kKernel:
@@ -100,6 +111,8 @@ std::string KindText(const proto::Thunk& thunk) {
     case proto::Thunk::kLaunch:
       return absl::StrCat(thunk.launch().symbol(), " <<<", thunk.launch().blocks(), ", ",
                           thunk.launch().threads(), ">>>");
+    case proto::Thunk::kCollective: return CollectiveText(thunk.collective());
+    case proto::Thunk::kDeviceNumber: return "device-number";
     case proto::Thunk::kCopy: return "copy";
     case proto::Thunk::kSwap: return "swap";
     case proto::Thunk::kLoop: return "while";

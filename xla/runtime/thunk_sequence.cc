@@ -4,65 +4,87 @@
 #include <utility>
 
 #include "xla/base/status.h"
-#include "xla/runtime/control_thunks.h"
-#include "xla/runtime/ffi/custom_call_thunk.h"
-#include "xla/runtime/fft/fft_thunk.h"
-#include "xla/runtime/kernel_thunks.h"
-#include "xla/runtime/onednn/onednn_thunk.h"
-#include "xla/runtime/sort/sort_thunks.h"
+#include "xla/runtime/gpu/graph_thunk.h"
+#include "xla/runtime/make_thunk.h"
 #include "xla/runtime/trace.h"
 
 namespace kiln {
 namespace {
 
-absl::StatusOr<std::unique_ptr<Thunk>> MakeThunk(const proto::Thunk& thunk, ThunkLoader& loader) {
-  switch (thunk.kind_case()) {
-    case proto::Thunk::kKernel: return MakeKernelThunk(thunk.kernel(), loader.code);
-    case proto::Thunk::kCopy: return MakeCopyThunk(thunk, loader.program);
-    case proto::Thunk::kSwap: return MakeSwapThunk(thunk, loader.program);
-    case proto::Thunk::kLoop: return MakeWhileThunk(thunk, loader);
-    case proto::Thunk::kConditional: return MakeConditionalThunk(thunk, loader);
-    case proto::Thunk::kConcurrent: return MakeConcurrentThunk(thunk, loader);
-    case proto::Thunk::kOnednn: return MakeOneDnnThunk(thunk, loader.program);
-    case proto::Thunk::kFft: return MakeFftThunk(thunk.fft());
-    case proto::Thunk::kSort: return MakeSortThunk(thunk.sort());
-    case proto::Thunk::kTopK: return MakeTopKThunk(thunk.top_k());
-    case proto::Thunk::kCustomCall:
-      loader.calls_host |= IsHostCallback(thunk.custom_call().target());
-      return MakeCustomCallThunk(thunk);
-    default: return Unimplemented("The runtime has no thunk of kind ", thunk.kind_case());
-  }
+absl::StatusOr<std::unique_ptr<Thunk>> Load(const proto::Thunk& message, ThunkLoader& loader) {
+  KILN_RETURN_IF_ERROR(AdmitBuffers(message, loader));
+  KILN_ASSIGN_OR_RETURN(std::unique_ptr<Thunk> thunk, MakeThunk(message, loader));
+  return Observed(std::move(thunk), message, loader);
 }
 
-[[gnu::cold]] absl::Status WithOrigin(const absl::Status& error, std::string_view origin) {
-  if (origin.empty()) return error;
-  return absl::Status(error.code(), absl::StrCat(error.message(), "\n  in ", origin));
+bool DeservesGraph(ThunkSequence::Messages messages, const ThunkLoader& loader) {
+  const int32_t smallest = loader.program.gpu().smallest_graph();
+  if (loader.gpu == nullptr || smallest <= 0) return false;
+  int64_t commands = 0;
+  for (const proto::Thunk* message : messages) commands += CommandCount(*message);
+  return commands >= smallest;
 }
 
 }  // namespace
 
-absl::StatusOr<ThunkSequence> ThunkSequence::Make(
-    const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks, ThunkLoader& loader) {
-  ThunkSequence sequence;
-  for (const proto::Thunk& message : thunks) {
-    for (const auto* buffers : {&message.inputs(), &message.outputs()}) {
-      for (const int32_t buffer : *buffers) {
-        if (buffer < 0 || buffer >= loader.program.buffers_size()) {
-          return WithOrigin(InvalidArgument("The program has no buffer ", buffer), message.origin());
-        }
-        sequence.buffers_.push_back(buffer);
-      }
+absl::Status AdmitBuffers(const proto::Thunk& message, ThunkLoader& loader) {
+  for (const auto* buffers : {&message.inputs(), &message.outputs()}) {
+    for (const int32_t buffer : *buffers) {
+      KILN_REQUIRE(buffer >= 0 && buffer < loader.program.buffers_size(), "The program has no buffer ",
+                   buffer);
     }
-    absl::StatusOr<std::unique_ptr<Thunk>> made = MakeThunk(message, loader);
-    if (!made.ok()) return WithOrigin(made.status(), message.origin());
-    std::unique_ptr<Thunk> thunk = *std::move(made);
-    if (loader.program.traced()) thunk = Traced(std::move(thunk), message, loader.program.name());
-    if (loader.profile != nullptr) thunk = loader.profile->Timed(std::move(thunk), message);
-    const int buffer_count = message.inputs_size() + message.outputs_size();
-    loader.argument_count = std::max(loader.argument_count, buffer_count);
-    sequence.steps_.push_back({std::move(thunk), buffer_count, message.origin()});
   }
+  loader.argument_count = std::max(loader.argument_count, message.inputs_size() + message.outputs_size());
+  return absl::OkStatus();
+}
+
+std::unique_ptr<Thunk> Observed(std::unique_ptr<Thunk> thunk, const proto::Thunk& message,
+                                const ThunkLoader& loader) {
+  if (loader.program.traced()) thunk = Traced(std::move(thunk), message, loader.program.name());
+  return loader.profile != nullptr ? loader.profile->Timed(std::move(thunk), message) : std::move(thunk);
+}
+
+absl::Status WithOrigin(const absl::Status& error, std::string_view origin) {
+  if (origin.empty()) return error;
+  return absl::Status(error.code(), absl::StrCat(error.message(), "\n  in ", origin));
+}
+
+absl::StatusOr<ThunkSequence> ThunkSequence::Make(Messages thunks, ThunkLoader& loader) {
+  ThunkSequence sequence;
+  std::vector<std::unique_ptr<Thunk>> made(thunks.size());
+  size_t stretch = 0;  // The first of the latest thunks that can all be captured.
+  for (size_t i = 0; i < thunks.size(); ++i) {
+    absl::StatusOr<std::unique_ptr<Thunk>> thunk = Load(*thunks[i], loader);
+    if (!thunk.ok()) return WithOrigin(thunk.status(), thunks[i]->origin());
+    made[i] = *std::move(thunk);
+    if (made[i]->CanBeCaptured()) continue;
+    sequence.AppendStretch(thunks.subspan(stretch, i - stretch), made.data() + stretch, loader);
+    sequence.Append(std::move(made[i]), *thunks[i]);
+    stretch = i + 1;
+  }
+  sequence.AppendStretch(thunks.subspan(stretch), made.data() + stretch, loader);
   return sequence;
+}
+
+void ThunkSequence::Append(std::unique_ptr<Thunk> thunk, const proto::Thunk& message) {
+  buffers_.insert(buffers_.end(), message.inputs().begin(), message.inputs().end());
+  buffers_.insert(buffers_.end(), message.outputs().begin(), message.outputs().end());
+  steps_.push_back({std::move(thunk), message.inputs_size() + message.outputs_size(), message.origin()});
+}
+
+void ThunkSequence::AppendStretch(Messages messages, std::unique_ptr<Thunk>* thunks,
+                                  const ThunkLoader& loader) {
+  const bool is_graph = DeservesGraph(messages, loader);
+  ThunkSequence graph;
+  for (const proto::Thunk* message : messages)
+    (is_graph ? graph : *this).Append(std::move(*thunks++), *message);
+  if (!is_graph) return;
+  auto execute = [graph = std::move(graph)](RunState& run) { return graph.Execute(run); };
+  steps_.push_back({MakeGraphThunk(messages, std::move(execute)), 0, ""});
+}
+
+bool ThunkSequence::CanBeCaptured() const {
+  return std::ranges::all_of(steps_, [](const Step& step) { return step.thunk->CanBeCaptured(); });
 }
 
 absl::Status ThunkSequence::Execute(RunState& run) const {

@@ -6,29 +6,47 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "xla/runtime/artifact.pb.h"
+#include "absl/types/span.h"
+#include "xla/runtime/artifact.h"
 #include "xla/runtime/loaded_code.h"
 #include "xla/runtime/profile.h"
 #include "xla/runtime/thunk.h"
 
 namespace kiln {
 
-// What making a program's thunks draws on, and what it finds out. The thunks refer to the first three.
+// What making a program's thunks draws on, and what it finds out. The thunks refer to the first five.
 struct ThunkLoader {
-  const proto::Program& program;
-  const LoadedCode& code;
-  Profile* profile;        // May be null.
+  const Artifact& artifact;
+  const proto::Program& program = artifact.program;
+  const LoadedCode* code = nullptr;  // On the host.
+  Device* gpu = nullptr;             // Otherwise.
+  Profile* profile = nullptr;
   int argument_count = 0;  // The most buffers that any thunk names.
+  int64_t spare_size = 0;  // Of RunState::spare.
   bool calls_host = false;
 };
 
+// Checks that the message's buffers are the program's, and makes room for their addresses.
+absl::Status AdmitBuffers(const proto::Thunk& message, ThunkLoader& loader);
+// Adds the tracing and profiling that are asked for.
+std::unique_ptr<Thunk> Observed(std::unique_ptr<Thunk> thunk, const proto::Thunk& message,
+                                const ThunkLoader& loader);
+[[gnu::cold]] absl::Status WithOrigin(const absl::Status& error, std::string_view origin);
+
 class ThunkSequence {
  public:
+  using Messages = absl::Span<const proto::Thunk* const>;
+
+  // On a GPU, each stretch of thunks that can be captured becomes a graph.
+  static absl::StatusOr<ThunkSequence> Make(Messages thunks, ThunkLoader& loader);
   static absl::StatusOr<ThunkSequence> Make(const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks,
-                                            ThunkLoader& loader);
+                                            ThunkLoader& loader) {
+    return Make(Messages(thunks.data(), thunks.size()), loader);
+  }
 
   // Stops at the first error, and once the run is cancelled.
   absl::Status Execute(RunState& run) const;
+  bool CanBeCaptured() const;
 
  private:
   struct Step {
@@ -36,6 +54,9 @@ class ThunkSequence {
     int buffer_count;
     std::string_view origin;
   };
+
+  void Append(std::unique_ptr<Thunk> thunk, const proto::Thunk& message);
+  void AppendStretch(Messages messages, std::unique_ptr<Thunk>* thunks, const ThunkLoader& loader);
 
   std::vector<Step> steps_;
   std::vector<int32_t> buffers_;  // Those of each step in turn.

@@ -10,7 +10,9 @@
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "xla/runtime/gpu/timing.h"
 #include "xla/runtime/proto_conversion.h"
+#include "xla/stream_executor/device.h"
 
 namespace kiln {
 namespace {
@@ -21,6 +23,11 @@ struct Trace {
   static Trace& Get() {
     static absl::NoDestructor<Trace> trace;
     return *trace;
+  }
+
+  void Add(TraceSpan span) {
+    const std::lock_guard lock(mutex);
+    if (is_running && spans.size() < kMaxSpans) spans.push_back(std::move(span));
   }
 
   std::atomic<bool> is_running = false;
@@ -36,14 +43,17 @@ class TracedThunk final : public Thunk {
   absl::Status Execute(void* const* buffers, RunState& run) const override {
     Trace& trace = Trace::Get();
     if (!trace.is_running) return thunk_->Execute(buffers, run);
+    if (run.stream != nullptr) {
+      return TimeOnGpu(
+          run, [&] { return thunk_->Execute(buffers, run); },
+          [name = name_, gpu = run.device->description().ordinal](int64_t start, int64_t end) {
+            Trace::Get().Add({name, 0, start, end, gpu});
+          });
+    }
     thread_local const int64_t thread = syscall(SYS_gettid);
     const int64_t start = absl::GetCurrentTimeNanos();
     absl::Status status = thunk_->Execute(buffers, run);
-    const int64_t end = absl::GetCurrentTimeNanos();
-    const std::lock_guard lock(trace.mutex);
-    if (trace.is_running && trace.spans.size() < kMaxSpans) {
-      trace.spans.push_back({name_, thread, start, end});
-    }
+    trace.Add({name_, thread, start, absl::GetCurrentTimeNanos()});
     return status;
   }
 
@@ -57,6 +67,7 @@ class TracedThunk final : public Thunk {
 void StartTrace() { Trace::Get().is_running = true; }
 
 std::vector<TraceSpan> StopTrace() {
+  AwaitGpuTimes();
   Trace& trace = Trace::Get();
   const std::lock_guard lock(trace.mutex);
   trace.is_running = false;

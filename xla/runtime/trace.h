@@ -16,6 +16,7 @@ struct TraceSpan {
   std::shared_ptr<const std::string> name;  // The same object for every run of one thunk.
   int64_t thread;                           // The operating system's number for it.
   int64_t start, end;                       // In nanoseconds since the Unix epoch.
+  int gpu = -1;                             // The ordinal of the GPU that did the work, in place of a thread.
 };
 
 // The process has one trace at a time. It keeps its first few million spans.

@@ -16,8 +16,9 @@ class CommandBuffer {
 
   virtual absl::Status AddLaunch(const Kernel& kernel, const LaunchDimensions& dimensions,
                                  absl::Span<void* const> arguments) = 0;
-  // Adds the work that `enqueue` puts on the stream that it is given, which must depend only on `addresses`.
-  virtual absl::Status AddCaptured(absl::Span<void* const> addresses,
+  // Adds the work that `enqueue` puts on the stream that it is given, which must be the same whenever
+  // `source` and `addresses` are.
+  virtual absl::Status AddCaptured(const void* source, absl::Span<void* const> addresses,
                                    absl::FunctionRef<absl::Status(Stream&)> enqueue) = 0;
 
   // After a submission: the same commands are about to be added again, with other addresses. Only those whose

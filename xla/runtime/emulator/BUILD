@@ -16,11 +16,25 @@ kiln_library(
         "grid.cc",
         "grid_block.cc",
         "grid_block.h",
+        "grid_matrices.h",
     ],
     hdrs = ["grid.h"],
     deps = [
         ":grid_abi",
         "//xla/base",
         "//xla/runtime:loaded_code",
+    ],
+)
+
+kiln_library(
+    name = "emulator",
+    srcs = ["emulator.cc"],
+    hdrs = ["emulator.h"],
+    deps = [
+        ":grid",
+        "//xla/base",
+        "//xla/stream_executor/gpu",
+        "//xla/stream_executor/host",
+        "//xla/stream_executor/simulated",
     ],
 )

@@ -156,6 +156,22 @@ struct Version {
   int minor = 3;
 };
 
+struct Metadata {
+  size_t struct_size = sizeof(Metadata);
+  Version version;
+  uint32_t traits = 0;
+  int64_t state_type_id = 0;
+};
+inline constexpr uint32_t kCommandBufferCompatible = 1;  // A trait.
+
+// As the extension of a call frame, asks a handler to describe itself and do nothing else.
+struct MetadataExtension {
+  size_t struct_size = sizeof(MetadataExtension);
+  int32_t type = 1;
+  void* next = nullptr;
+  Metadata* metadata;
+};
+
 struct Api {
   Header header = {sizeof(Api)};
   Version version;

@@ -5,14 +5,19 @@
 #include <cstdlib>
 #include <future>
 #include <memory>
+#include <mutex>
 #include <utility>
 #include <vector>
 
+#include "absl/base/no_destructor.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/memory/memory.h"
+#include "xla/base/arithmetic.h"
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
 #include "xla/runtime/ffi/registry.h"
 #include "xla/stream_executor/host/host_stream.h"
+#include "xla/stream_executor/memory_pool.h"
 
 namespace kiln::ffi {
 
@@ -91,14 +96,59 @@ Error* GetState(StateArguments* arguments) {
   return ToError(value.status());
 }
 
+Stream* StreamOf(const ExecutionContext* context) {
+  return context != nullptr && context->run != nullptr ? context->run->stream : nullptr;
+}
+
+Error* GetStream(ContextQuery<void*>* query) {
+  if (query->context->run == nullptr) return NotRunning();
+  const Stream* const stream = StreamOf(query->context);
+  if (stream == nullptr) return ToError(Unimplemented("The host has no platform stream"));
+  query->answer = stream->native_handle();
+  return nullptr;
+}
+
+// The GPU memory that handlers hold, by the address that they were given.
+class LentMemory {
+ public:
+  static LentMemory& Get() {
+    static absl::NoDestructor<LentMemory> lent;
+    return *lent;
+  }
+
+  absl::Status Lend(Stream& stream, AllocateArguments& arguments) {
+    constexpr size_t kPoolAlignment = 256;
+    MemoryPool* const pool = stream.ordered_memory();
+    if (pool == nullptr)
+      return absl::FailedPreconditionError("A handler that is being captured cannot allocate");
+    const size_t alignment = std::max(arguments.alignment, kPoolAlignment);
+    KILN_ASSIGN_OR_RETURN(DeviceMemory memory, pool->Allocate(arguments.size + alignment - kPoolAlignment));
+    arguments.data = reinterpret_cast<void*>(RoundUp(reinterpret_cast<intptr_t>(memory.get()), alignment));
+    const std::lock_guard lock(mutex_);
+    blocks_[arguments.data] = std::move(memory);
+    return absl::OkStatus();
+  }
+
+  bool TakeBack(void* data) {
+    const std::lock_guard lock(mutex_);
+    return blocks_.erase(data) > 0;
+  }
+
+ private:
+  std::mutex mutex_;
+  absl::flat_hash_map<void*, DeviceMemory> blocks_;
+};
+
 Error* Allocate(AllocateArguments* arguments) {
+  if (Stream* const stream = StreamOf(arguments->context))
+    return ToError(LentMemory::Get().Lend(*stream, *arguments));
   const size_t alignment = std::max(arguments->alignment, alignof(std::max_align_t));
   const int error = posix_memalign(&arguments->data, alignment, arguments->size);
   return ToError(absl::ErrnoToStatus(error, absl::StrCat("Cannot allocate ", arguments->size, " bytes")));
 }
 
 Error* Free(FreeArguments* arguments) {
-  std::free(arguments->data);
+  if (!LentMemory::Get().TakeBack(arguments->data)) std::free(arguments->data);
   return nullptr;
 }
 
@@ -186,8 +236,7 @@ const Api& TheApi() {
       .get_error_message = GetErrorMessage,
       .destroy_error = [](ErrorArguments* arguments) { delete arguments->error; },
       .register_handler = RegisterHandler,
-      .get_stream =
-          [](ContextQuery<void*>*) { return ToError(Unimplemented("The host has no platform stream")); },
+      .get_stream = GetStream,
       .register_type = RegisterType,
       .get_user_data = GetUserData,
       .set_state = SetState,
@@ -209,6 +258,14 @@ absl::Status Invoke(void* handler, CallFrame& frame) {
   KILN_RETURN_IF_ERROR(TakeError(reinterpret_cast<Handler>(handler)(&frame)));
   if (frame.future == nullptr) return absl::OkStatus();
   return absl::WrapUnique(std::exchange(frame.future, nullptr))->outcome.get();
+}
+
+bool AllowsCapture(void* handler) {
+  Metadata metadata;
+  MetadataExtension extension{.metadata = &metadata};
+  CallFrame frame{.api = &TheApi(), .context = nullptr, .stage = Stage::kExecute};
+  frame.header.extensions = &extension;
+  return Invoke(handler, frame).ok() && (metadata.traits & kCommandBufferCompatible) != 0;
 }
 
 }  // namespace kiln::ffi

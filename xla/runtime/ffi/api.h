@@ -37,4 +37,7 @@ const Api& TheApi();
 // Calls the handler, and waits for its future if it returns one.
 absl::Status Invoke(void* handler, CallFrame& frame);
 
+// Whether the handler was defined with the trait kCmdBufferCompatible.
+bool AllowsCapture(void* handler);
+
 }  // namespace kiln::ffi

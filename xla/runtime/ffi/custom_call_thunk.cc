@@ -14,6 +14,7 @@
 #include "xla/runtime/ffi/encoding.h"
 #include "xla/runtime/ffi/registry.h"
 #include "xla/runtime/proto_conversion.h"
+#include "xla/stream_executor/device.h"
 
 namespace kiln {
 namespace {
@@ -21,7 +22,7 @@ namespace {
 // StableHLO's numbers for the calling conventions.
 enum ApiVersion { kUnspecified, kOriginal, kWithStatus, kWithOpaqueAndStatus, kTyped };
 
-constexpr std::string_view kInPlaceCallback = "xla_buffer_python_cpu_callback";
+constexpr std::string_view kSink = "dce_sink", kSeed = "kiln_random_seed";
 constexpr int kInlineBuffers = 12;
 
 struct Signature {
@@ -45,10 +46,24 @@ absl::StatusOr<Signature> SignatureOf(const proto::Thunk& thunk) {
   return signature;
 }
 
+bool IsInPlaceCallback(std::string_view target) {
+  return target == "xla_buffer_python_cpu_callback" || target == "xla_buffer_python_gpu_callback";
+}
+
+// Code that is registered for the emulator may use its buffers at once, since they are in main memory.
+absl::Status CatchUpIfEmulated(const RunState& run) {
+  return run.device != nullptr && run.device->platform() == "emulator" ? run.stream->Synchronize()
+                                                                       : absl::OkStatus();
+}
+
 class HandlerThunk final : public Thunk {
  public:
-  HandlerThunk(const CustomCallTarget& target, Signature signature, ForeignDictionary attributes)
-      : target_(target), signature_(std::move(signature)), attributes_(std::move(attributes)) {}
+  HandlerThunk(const CustomCallTarget& target, Signature signature, ForeignDictionary attributes,
+               bool can_be_captured)
+      : target_(target),
+        signature_(std::move(signature)),
+        attributes_(std::move(attributes)),
+        can_be_captured_(can_be_captured) {}
 
   // The handler sees the buffers' shapes, but no data.
   absl::Status Instantiate() const {
@@ -58,12 +73,14 @@ class HandlerThunk final : public Thunk {
   }
 
   absl::Status Execute(void* const* buffers, RunState& run) const override {
+    KILN_RETURN_IF_ERROR(CatchUpIfEmulated(run));
     ffi::State prepared, initialized;
     ffi::ExecutionContext context{&run, {&state_, &prepared, &initialized}};
     KILN_RETURN_IF_ERROR(Call(target_.prepare, ffi::Stage::kPrepare, buffers, context));
     KILN_RETURN_IF_ERROR(Call(target_.initialize, ffi::Stage::kInitialize, buffers, context));
     return Call(target_.execute, ffi::Stage::kExecute, buffers, context);
   }
+  bool CanBeCaptured() const override { return can_be_captured_; }
 
  private:
   absl::Status Call(void* handler, ffi::Stage stage, void* const* data,
@@ -96,6 +113,7 @@ class HandlerThunk final : public Thunk {
   const std::vector<ffi::ValueKind> kinds_ = std::vector(signature_.shapes.size(), ffi::ValueKind::kBuffer);
   const ForeignDictionary attributes_;
   const ffi::EncodedDictionary encoded_attributes_{attributes_};
+  const bool can_be_captured_;
   mutable ffi::State state_;  // Set only by Instantiate.
 };
 
@@ -109,13 +127,20 @@ class FunctionThunk final : public Thunk {
         operand_count_(call.operands_size()),
         has_one_result_(call.results_size() == 1) {}
 
-  absl::Status Execute(void* const* buffers, RunState&) const override {
+  absl::Status Execute(void* const* buffers, RunState& run) const override {
+    KILN_RETURN_IF_ERROR(CatchUpIfEmulated(run));
     const void* const results = has_one_result_ ? buffers[operand_count_] : buffers + operand_count_;
     std::optional<std::string> failure;  // The layout of XlaCustomCallStatus.
-    switch (api_version_) {
-      case kWithOpaqueAndStatus: Call(results, buffers, opaque_.c_str(), opaque_.size(), &failure); break;
-      case kWithStatus: Call(results, buffers, &failure); break;
-      default: Call(results, buffers);
+    if (run.stream != nullptr && api_version_ > kOriginal) {
+      Call(run.stream->native_handle(), buffers, opaque_.c_str(), opaque_.size(), &failure);
+    } else if (run.stream != nullptr) {
+      Call(run.stream->native_handle(), buffers, opaque_.c_str(), opaque_.size());
+    } else if (api_version_ == kWithOpaqueAndStatus) {
+      Call(results, buffers, opaque_.c_str(), opaque_.size(), &failure);
+    } else if (api_version_ == kWithStatus) {
+      Call(results, buffers, &failure);
+    } else {
+      Call(results, buffers);
     }
     return failure ? absl::InternalError(absl::StrCat("CustomCall failed: ", *failure)) : absl::OkStatus();
   }
@@ -160,14 +185,19 @@ class HostCallbackThunk final : public Thunk {
 class SinkThunk final : public Thunk {
  public:
   absl::Status Execute(void* const*, RunState&) const override { return absl::OkStatus(); }
+  bool CanBeCaptured() const override { return true; }
 };
 
 // Seeds StableHLO's stateful `rng`: a key that no earlier call in the process had, and a zero counter.
 class SeedThunk final : public Thunk {
  public:
-  absl::Status Execute(void* const* buffers, RunState&) const override {
+  absl::Status Execute(void* const* buffers, RunState& run) const override {
     static std::atomic<uint64_t> calls = 0;
     const uint64_t state[] = {calls.fetch_add(1, std::memory_order_relaxed), 0};
+    if (run.stream != nullptr) {
+      KILN_RETURN_IF_ERROR(run.stream->FillWords(buffers[0], 0, 4));
+      return run.stream->FillWords(buffers[0], static_cast<uint32_t>(state[0]), 1);
+    }
     std::memcpy(buffers[0], state, sizeof(state));
     return absl::OkStatus();
   }
@@ -186,25 +216,28 @@ absl::StatusOr<int64_t> CallbackIndex(const ForeignDictionary& attributes) {
 
 bool IsHostCallback(std::string_view target) {
   return target == "xla_ffi_python_cpu_callback" || target == "xla_ffi_partitioned_python_cpu_callback" ||
-         target == kInPlaceCallback;
+         target == "xla_ffi_python_gpu_callback" || target == "xla_ffi_partitioned_python_gpu_callback" ||
+         IsInPlaceCallback(target);
 }
 
-absl::StatusOr<std::unique_ptr<Thunk>> MakeCustomCallThunk(const proto::Thunk& thunk) {
+bool RunsOnAnyDevice(std::string_view target) { return target == kSink || target == kSeed; }
+
+absl::StatusOr<std::unique_ptr<Thunk>> MakeCustomCallThunk(const proto::Thunk& thunk,
+                                                           std::string_view platform) {
   const proto::CustomCallThunk& call = thunk.custom_call();
   KILN_ASSIGN_OR_RETURN(Signature signature, SignatureOf(thunk));
   KILN_ASSIGN_OR_RETURN(ForeignDictionary attributes, FromProto(call.attributes()));
-  if (call.target() == "dce_sink") return std::make_unique<SinkThunk>();
-  if (call.target() == "kiln_random_seed" && signature.operand_count == 0 &&
+  if (call.target() == kSink) return std::make_unique<SinkThunk>();
+  if (call.target() == kSeed && signature.operand_count == 0 &&
       signature.shapes == std::vector<Shape>{{ElementType::kU64, {2}}}) {
     return std::make_unique<SeedThunk>();
   }
   if (IsHostCallback(call.target())) {
     KILN_ASSIGN_OR_RETURN(const int64_t index, CallbackIndex(attributes));
-    return std::make_unique<HostCallbackThunk>(index, call.target() == kInPlaceCallback,
-                                               std::move(signature));
+    return std::make_unique<HostCallbackThunk>(index, IsInPlaceCallback(call.target()), std::move(signature));
   }
 
-  KILN_ASSIGN_OR_RETURN(const CustomCallTarget target, FindCustomCallTarget(call.target()));
+  KILN_ASSIGN_OR_RETURN(const CustomCallTarget target, FindCustomCallTarget(call.target(), platform));
   if (target.is_typed != (call.api_version() == kTyped)) {
     return InvalidArgument(call.target(), " is called with API version ", call.api_version(),
                            ", but is registered as ",
@@ -216,7 +249,10 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeCustomCallThunk(const proto::Thunk& t
     }
   }
   if (!target.is_typed) return std::make_unique<FunctionThunk>(target.execute, call);
-  auto handler = std::make_unique<HandlerThunk>(target, std::move(signature), std::move(attributes));
+  const bool can_be_captured =
+      (platform == "cuda" || platform == "rocm") && ffi::AllowsCapture(target.execute);
+  auto handler =
+      std::make_unique<HandlerThunk>(target, std::move(signature), std::move(attributes), can_be_captured);
   KILN_RETURN_IF_ERROR(handler->Instantiate());
   return handler;
 }

@@ -1,0 +1,60 @@
+#include "xla/runtime/gpu/launch_thunk.h"
+
+#include <utility>
+
+#include "xla/base/status.h"
+#include "xla/stream_executor/command_buffer.h"
+#include "xla/stream_executor/device.h"
+
+namespace kiln {
+namespace {
+
+class LaunchThunk final : public Thunk {
+ public:
+  LaunchThunk(std::shared_ptr<const Kernel> kernel, const LaunchDimensions& dimensions, size_t argument_count)
+      : kernel_(std::move(kernel)), dimensions_(dimensions), argument_count_(argument_count) {}
+
+  absl::Status Execute(void* const* buffers, RunState& run) const override {
+    if (dimensions_.blocks[0] == 0) return absl::OkStatus();
+    if (run.commands != nullptr)
+      return run.commands->AddLaunch(*kernel_, dimensions_, {buffers, argument_count_});
+    return run.stream->Launch(*kernel_, dimensions_, {buffers, argument_count_});
+  }
+  bool CanBeCaptured() const override { return true; }
+
+ private:
+  const std::shared_ptr<const Kernel> kernel_;
+  const LaunchDimensions dimensions_;
+  const size_t argument_count_;
+};
+
+absl::Status CheckFits(const proto::LaunchThunk& launch, const KernelMetadata& kernel,
+                       const DeviceDescription& gpu) {
+  KILN_REQUIRE(launch.blocks() >= 0 && launch.blocks() <= gpu.max_blocks, launch.symbol(), " needs ",
+               launch.blocks(), " blocks, and ", gpu.name, " allows ", gpu.max_blocks);
+  KILN_REQUIRE(launch.threads() > 0 && launch.threads() <= kernel.max_threads_per_block, launch.symbol(),
+               " needs ", launch.threads(), " threads in a block, and with ", kernel.registers_per_thread,
+               " registers each ", gpu.name, " allows ", kernel.max_threads_per_block);
+  const int64_t shared_bytes = int64_t{launch.shared_bytes()} + kernel.static_shared_bytes;
+  KILN_REQUIRE(launch.shared_bytes() >= 0 && shared_bytes <= gpu.max_shared_bytes_per_block, launch.symbol(),
+               " needs ", shared_bytes, " bytes of shared memory, and ", gpu.name, " has ",
+               gpu.max_shared_bytes_per_block);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Thunk>> MakeLaunchThunk(const proto::Thunk& thunk,
+                                                       absl::Span<const std::string> objects, Device& gpu) {
+  const proto::LaunchThunk& launch = thunk.launch();
+  KILN_REQUIRE(static_cast<size_t>(launch.object()) < objects.size(), "The program has no object ",
+               launch.object());
+  KILN_ASSIGN_OR_RETURN(std::shared_ptr<const Kernel> kernel,
+                        gpu.LoadKernel(objects[launch.object()], launch.symbol()));
+  KILN_RETURN_IF_ERROR(CheckFits(launch, kernel->metadata(), gpu.description()));
+  return std::make_unique<LaunchThunk>(
+      std::move(kernel), LaunchDimensions::Linear(launch.blocks(), launch.threads(), launch.shared_bytes()),
+      thunk.inputs_size() + thunk.outputs_size());
+}
+
+}  // namespace kiln

@@ -1,0 +1,11 @@
+load("//build_tools:rules.bzl", "kiln_library")
+
+kiln_library(
+    name = "gpu",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//xla/base",
+        "//xla/stream_executor",
+        "//xla/stream_executor/host",
+    ],
+)
