@@ -81,7 +81,7 @@ class Lockstep::Execution {
 
   absl::Status Run(Runners runners) {
     if (program_.operations_.empty()) return Run(program_.entry_, runners);
-    for (const TeamMember& member : team_.members()) participants_.push_back({member.process, member.device});
+    for (const TeamMember& member : team_.members()) participants_.push_back({member});
     for (const Runner& runner : runners) ParticipantOf(runner).stream = runner.run->stream;
     const int64_t seconds = program_.program_.collective_timeout_seconds();
     const collectives::RunTerms terms{program_.program_.fingerprint(), program_.operations_,

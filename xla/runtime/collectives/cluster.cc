@@ -1,10 +1,13 @@
 #include "xla/runtime/collectives/cluster.h"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
 #include "xla/base/status.h"
+#include "xla/runtime/collectives/machine.h"
 #include "xla/runtime/collectives/mpi/mpi_network.h"
+#include "xla/runtime/collectives/nccl/cliques.h"
 #include "xla/stream_executor/host/host_stream.h"
 
 namespace kiln {
@@ -22,11 +25,12 @@ KeyValueStore WithKeysOfItsOwn(KeyValueStore store) {
           }};
 }
 
-absl::StatusOr<std::unique_ptr<collectives::Network>> Connect(const Cluster::Setup& setup) {
+absl::StatusOr<std::unique_ptr<collectives::Network>> Connect(const Cluster::Setup& setup,
+                                                              absl::Span<const int> machines) {
   if (!setup.has_host_memory) return absl::FailedPreconditionError("This cluster connects only GPUs");
-  KILN_ASSIGN_OR_RETURN(mpi::Connection connection,
-                        mpi::Connection::Open(setup.process, setup.process_count, setup.store,
-                                              setup.mpi_library, setup.timeout));
+  KILN_ASSIGN_OR_RETURN(
+      mpi::Connection connection,
+      mpi::Connection::Open(setup.process, machines, setup.store, setup.mpi_library, setup.timeout));
   return mpi::MakeNetwork(std::move(connection), setup.timeout);
 }
 
@@ -37,14 +41,22 @@ absl::StatusOr<std::shared_ptr<Cluster>> Cluster::Join(Setup setup) {
                setup.process, " among ", setup.process_count);
   KILN_REQUIRE(setup.store.put && setup.store.get, "A cluster needs a key-value store");
   setup.store = WithKeysOfItsOwn(std::move(setup.store));
-  absl::StatusOr<std::unique_ptr<collectives::Network>> network = Connect(setup);
+  KILN_ASSIGN_OR_RETURN(
+      const std::vector<int> machines,
+      collectives::FindMachines(setup.process, setup.process_count, setup.store, setup.timeout));
+  std::shared_ptr<Cluster> cluster(new Cluster(setup, machines));
+  const absl::Status& status = cluster->network_.status();
   // The processes agree on this error, and can do without a network as long as they do not communicate.
-  if (!network.ok() && !absl::IsFailedPrecondition(network.status())) return network.status();
-  return std::make_shared<Cluster>(std::move(setup), std::move(network));
+  if (!status.ok() && !absl::IsFailedPrecondition(status)) return status;
+  return cluster;
 }
 
-Cluster::Cluster(Setup setup, absl::StatusOr<std::unique_ptr<collectives::Network>> network)
-    : setup_(std::move(setup)), network_(std::move(network)), background_(MakeHostStream()) {}
+Cluster::Cluster(const Setup& setup, std::vector<int> machines)
+    : process_(setup.process),
+      machines_(std::move(machines)),
+      network_(Connect(setup, machines_)),
+      background_(MakeHostStream()),
+      cliques_(std::make_unique<nccl::Cliques>(setup.store, std::ranges::max(machines_) == 0)) {}
 
 Cluster::~Cluster() = default;
 

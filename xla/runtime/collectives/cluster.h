@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -13,6 +14,9 @@ namespace kiln {
 class Stream;
 namespace collectives {
 class Network;
+}
+namespace nccl {
+class Cliques;
 }
 
 class Cluster {
@@ -28,19 +32,23 @@ class Cluster {
 
   // Every process calls this once. A missing MPI library is an error only of the first collective to need it.
   static absl::StatusOr<std::shared_ptr<Cluster>> Join(Setup setup);
-  // Over a network that is already there.
-  Cluster(Setup setup, absl::StatusOr<std::unique_ptr<collectives::Network>> network);
   ~Cluster();
 
-  int process_count() const { return setup_.process_count; }
-  const KeyValueStore& store() const { return setup_.store; }  // Its keys are this cluster's own.
+  int process_count() const { return static_cast<int>(machines_.size()); }
+  bool SharesMachineWith(int process) const { return machines_[process] == machines_[process_]; }
+
   absl::StatusOr<collectives::Network*> network() const;
   Stream& background() const { return *background_; }  // Where transfers overlap with the host's other work.
+  nccl::Cliques& cliques() const { return *cliques_; }
 
  private:
-  const Setup setup_;
-  const absl::StatusOr<std::unique_ptr<collectives::Network>> network_;
+  Cluster(const Setup& setup, std::vector<int> machines);
+
+  const int process_;
+  const std::vector<int> machines_;  // Of each process.
+  absl::StatusOr<std::unique_ptr<collectives::Network>> network_;
   const std::unique_ptr<Stream> background_;
+  const std::unique_ptr<nccl::Cliques> cliques_;
 };
 
 }  // namespace kiln

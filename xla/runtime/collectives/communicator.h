@@ -11,14 +11,12 @@
 #include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "xla/runtime/collectives/operation.h"
-#include "xla/stream_executor/device.h"
+#include "xla/runtime/collectives/team_member.h"
 
 namespace kiln::collectives {
 
 // One device's part in a collective.
-struct Participant {
-  int process = 0;
-  Device* device = nullptr;        // Null if it is another process's.
+struct Participant : TeamMember {
   Stream* stream = nullptr;        // Null on the host.
   void* const* buffers = nullptr;  // Inputs, then outputs. Null unless it is here and takes part.
 

@@ -27,8 +27,6 @@ class Network {
                                 uint64_t signature, const RunTerms& terms) = 0;
   // Tells the other processes to wait no longer for this one.
   virtual void Fail(const absl::Status& cause) = 0;
-
-  virtual bool SharesMachineWith(int process) const = 0;
 };
 
 }  // namespace kiln::collectives

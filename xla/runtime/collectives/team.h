@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "xla/runtime/collectives/cluster.h"
-#include "xla/stream_executor/device.h"
+#include "xla/runtime/collectives/team_member.h"
 
 namespace kiln {
 
@@ -17,12 +17,6 @@ class Communicator;
 struct Participant;
 struct RunTerms;
 }  // namespace collectives
-
-struct TeamMember {
-  int process = 0;
-  Device* device = nullptr;  // Null if it is another process's. Several members may share the host.
-  int id = 0;                // Tells apart the GPUs of a cluster, in the same way in every process.
-};
 
 class Team {
  public:
@@ -33,7 +27,7 @@ class Team {
 
   absl::Span<const TeamMember> members() const { return members_; }
   // If so, every process must start such runs in the same order.
-  bool spans_processes() const { return cluster_ != nullptr; }
+  bool spans_processes() const { return spans_processes_; }
 
   // Tells the other processes that this one will not take part in a run, so that they need not wait for it.
   void Abandon(const absl::Status& cause);
@@ -43,12 +37,17 @@ class Team {
       const collectives::RunTerms& terms, absl::Span<const collectives::Participant> participants);
 
  private:
-  Team(std::vector<TeamMember> members, std::shared_ptr<Cluster> cluster, Device& first_local)
-      : members_(std::move(members)), cluster_(std::move(cluster)), first_local_(first_local) {}
+  Team(std::vector<TeamMember> members, std::shared_ptr<Cluster> cluster, const Device& first_local,
+       bool spans_processes)
+      : members_(std::move(members)),
+        cluster_(std::move(cluster)),
+        first_local_(first_local),
+        spans_processes_(spans_processes) {}
 
   const std::vector<TeamMember> members_;
-  const std::shared_ptr<Cluster> cluster_;  // Null unless it spans processes.
+  const std::shared_ptr<Cluster> cluster_;
   const Device& first_local_;
+  const bool spans_processes_;
 };
 
 }  // namespace kiln

@@ -1,6 +1,5 @@
 #include "xla/runtime/collectives/mpi/connection.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,10 +10,10 @@
 #include <string>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "xla/base/status.h"
+#include "xla/runtime/collectives/machine.h"
 #include "xla/runtime/collectives/mpi/launcher.h"
 
 namespace kiln::mpi {
@@ -24,43 +23,27 @@ constexpr int kNoRank = -1;
 
 // What each process tells the others before MPI starts.
 struct Card {
-  std::string machine;
   int pid = 0;
   int rank = kNoRank;  // If MPI is already running.
   std::string nonce;
   std::string error;
 };
 
-// Equal for the processes that see the same loopback interface, shared memory and process ids.
-std::string MachineIdentity() {
-  std::string identity;
-  std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), identity);
-  if (char name[256] = {}; identity.empty() && gethostname(name, sizeof name - 1) == 0) identity = name;
-  for (const char* const path : {"/proc/self/ns/net", "/proc/self/ns/pid", "/dev/shm"}) {
-    struct stat file = {};
-    stat(path, &file);
-    absl::StrAppend(&identity, "-", file.st_dev, ".", file.st_ino);
-  }
-  return identity;
-}
-
 absl::StatusOr<std::vector<Card>> ExchangeCards(const Card& own, int process, int process_count,
                                                 const KeyValueStore& store, absl::Duration timeout) {
-  KILN_RETURN_IF_ERROR(
-      store.put(absl::StrCat("card/", process),
-                absl::StrCat(own.machine, " ", own.pid, " ", own.rank, " ", own.nonce, " ", own.error)));
+  KILN_RETURN_IF_ERROR(store.put(absl::StrCat("card/", process),
+                                 absl::StrCat(own.pid, " ", own.rank, " ", own.nonce, " ", own.error)));
   std::vector<Card> cards;
   for (int other = 0; other < process_count; ++other) {
     KILN_ASSIGN_OR_RETURN(const std::string text, store.get(absl::StrCat("card/", other), timeout));
-    const std::vector<std::string> parts = absl::StrSplit(text, absl::MaxSplits(' ', 4));
+    const std::vector<std::string> parts = absl::StrSplit(text, absl::MaxSplits(' ', 3));
     Card& card = cards.emplace_back();
     KILN_REQUIRE(
-        parts.size() == 5 && absl::SimpleAtoi(parts[1], &card.pid) && absl::SimpleAtoi(parts[2], &card.rank),
+        parts.size() == 4 && absl::SimpleAtoi(parts[0], &card.pid) && absl::SimpleAtoi(parts[1], &card.rank),
         "Process ", other, " runs another version of Kiln");
-    card.machine = parts[0];
-    card.nonce = parts[3];
-    if (!parts[4].empty())
-      return absl::FailedPreconditionError(absl::StrCat("In process ", other, ": ", parts[4]));
+    card.nonce = parts[2];
+    if (!parts[3].empty())
+      return absl::FailedPreconditionError(absl::StrCat("In process ", other, ": ", parts[3]));
     KILN_REQUIRE((card.rank == kNoRank) == (cards[0].rank == kNoRank), "Only one of processes 0 and ", other,
                  " has started MPI itself");
   }
@@ -85,37 +68,33 @@ absl::Status Start(Connection& connection, bool is_running) {
 
 }  // namespace
 
-absl::StatusOr<Connection> Connection::Open(int process, int process_count, const KeyValueStore& store,
-                                            std::string_view library_path, absl::Duration timeout) {
+absl::StatusOr<Connection> Connection::Open(int process, absl::Span<const int> machines,
+                                            const KeyValueStore& store, std::string_view library_path,
+                                            absl::Duration timeout) {
   // Merely loading UCX, which MPICH links, would otherwise take over the process's signals.
-  std::deque<ScopedVariable> variables;
+  std::deque<collectives::ScopedVariable> variables;
   variables.emplace_back("UCX_ERROR_SIGNALS", "", /*yields=*/true);
   variables.emplace_back("UCX_DEBUG_SIGNO", "0", /*yields=*/true);
   const absl::StatusOr<Library> library = Library::Load(library_path);
 
   std::random_device random;
-  Card own{MachineIdentity(), getpid(), kNoRank, absl::StrCat(random(), random()),
-           std::string(library.status().message())};
+  Card own{getpid(), kNoRank, absl::StrCat(random(), random()), std::string(library.status().message())};
   int is_running = 0;
   if (library.ok()) library->Initialized(&is_running);
   if (is_running != 0) library->Comm_rank(kWorld, &own.rank);
   KILN_ASSIGN_OR_RETURN(const std::vector<Card> cards,
-                        ExchangeCards(own, process, process_count, store, timeout));
+                        ExchangeCards(own, process, static_cast<int>(machines.size()), store, timeout));
 
   // Shared with the thread that starts MPI, which may outlive this call.
   const auto started = std::make_shared<std::pair<Connection, absl::Status>>();
   Connection& connection = started->first = {.library = *library, .process = process};
-  absl::flat_hash_map<std::string, int> numbers;
-  std::vector<int> machines;
-  for (const Card& card : cards) {
-    const bool is_near = card.machine == own.machine;
-    const int rank = is_running != 0 ? card.rank : static_cast<int>(machines.size());
-    connection.peers.push_back({rank, is_near, is_near ? card.pid : 0});
-    machines.push_back(numbers.emplace(card.machine, numbers.size()).first->second);
+  for (int other = 0; other < std::ssize(cards); ++other) {
+    connection.peers.push_back({is_running != 0 ? cards[other].rank : other,
+                                machines[other] == machines[process] ? cards[other].pid : 0});
   }
 
   // Of MPICH's two network modules, libfabric's is the one that can be held to the loopback interface.
-  const bool is_one_machine = numbers.size() == 1;
+  const bool is_one_machine = std::ranges::max(machines) == 0;
   variables.emplace_back("MPIR_CVAR_CH4_NETMOD", "ofi", /*yields=*/!is_one_machine);
   if (is_one_machine) {
     variables.emplace_back("FI_PROVIDER", "tcp");

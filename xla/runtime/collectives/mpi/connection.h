@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "xla/runtime/collectives/key_value_store.h"
 #include "xla/runtime/collectives/mpi/library.h"
 
@@ -14,14 +15,14 @@ namespace kiln::mpi {
 struct Connection {
   struct Peer {
     int rank;
-    bool shares_machine;
     int pid;  // If it shares the machine, else 0.
   };
 
   // All processes get the same error if one lacks the library. If the program has already started MPI, Kiln
   // uses it as it is.
-  static absl::StatusOr<Connection> Open(int process, int process_count, const KeyValueStore& store,
-                                         std::string_view library_path, absl::Duration timeout);
+  static absl::StatusOr<Connection> Open(int process, absl::Span<const int> machines,
+                                         const KeyValueStore& store, std::string_view library_path,
+                                         absl::Duration timeout);
 
   Library library;
   int process;

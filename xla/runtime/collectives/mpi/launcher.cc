@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <string_view>
 #include <thread>
 #include <utility>
@@ -16,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "xla/base/status.h"
+#include "xla/runtime/collectives/machine.h"
 
 namespace kiln::mpi {
 namespace {
@@ -23,6 +23,7 @@ namespace {
 constexpr size_t kLongestValue = 1024;
 constexpr std::string_view kDone = "done";  // Kiln's own last line on the socket.
 
+using collectives::ScopedVariable;
 using Fields = absl::flat_hash_map<std::string, std::string>;
 
 // "cmd=put key=a value=b"
@@ -115,22 +116,7 @@ class Server {
   int barriers_ = 0;
 };
 
-void SetVariable(const char* name, const char* value) {
-  if (value == nullptr) {
-    unsetenv(name);
-  } else {
-    setenv(name, value, /*replace=*/1);
-  }
-}
-
 }  // namespace
-
-ScopedVariable::ScopedVariable(const char* name, const char* value, bool yields) : name_(name) {
-  if (const char* const previous = std::getenv(name)) previous_ = previous;
-  if (!yields || !previous_) SetVariable(name, value);
-}
-
-ScopedVariable::~ScopedVariable() { SetVariable(name_, previous_ ? previous_->c_str() : nullptr); }
 
 absl::Status Launch(const Job& job, const KeyValueStore& store, absl::Duration timeout,
                     absl::AnyInvocable<void() &&> start) {

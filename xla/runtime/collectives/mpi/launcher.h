@@ -1,7 +1,6 @@
 // Stands in for mpirun, so that processes started in any way can use MPI.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "absl/functional/any_invocable.h"
@@ -10,20 +9,6 @@
 #include "xla/runtime/collectives/key_value_store.h"
 
 namespace kiln::mpi {
-
-// Sets an environment variable until the end of the scope, so that child processes do not inherit it.
-class ScopedVariable {
- public:
-  // A null `value` removes it. With `yields`, a value that the user has set stays.
-  ScopedVariable(const char* name, const char* value, bool yields = false);
-  ~ScopedVariable();
-  ScopedVariable(const ScopedVariable&) = delete;
-  ScopedVariable& operator=(const ScopedVariable&) = delete;
-
- private:
-  const char* name_;
-  std::optional<std::string> previous_;
-};
 
 struct Job {
   std::string name;  // The same in all its processes, and unlike any other job's.

@@ -80,8 +80,6 @@ class MpiNetwork final : public collectives::Network {
     if (failure_.ok()) GiveUp(cause);
   }
 
-  bool SharesMachineWith(int process) const override { return connection_.peers[process].shares_machine; }
-
  private:
   struct Peer {
     int life = -1;  // Readable once the process has ended.
