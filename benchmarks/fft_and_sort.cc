@@ -90,7 +90,8 @@ void TimeSort(std::string_view filter, int64_t rows, int64_t length, int64_t k) 
     return Microseconds([&] { CHECK(sort::SortRows(operands, rows, length)); });
   };
   const double top_k = Microseconds([&] {
-    CHECK(sort::SelectTopK({kF32, rows, length, k}, values.data(), out.data(), out.data<int32_t>() + count));
+    CHECK(sort::SelectTopK({/*is_unsigned=*/false, /*is_float=*/true, sizeof(float), rows, length, k},
+                           values.data(), out.data(), out.data<int32_t>() + count));
   });
   absl::PrintF("%-34s %10.1f us   argsort %13.1f   top %-4d %8.1f\n", name, time_with(values),
                time_with(positions), k, top_k);

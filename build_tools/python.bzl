@@ -45,26 +45,32 @@ prefix={prefix} || exit
 exec "$prefix/bin/python" {arguments} "$@"
 """
 
-# Bazel hides these from tests. Installing packages needs them, to find the cache folder and to reach PyPI.
-_INSTALLER_VARIABLES = ["HOME", "XDG_CACHE_HOME", "HTTPS_PROXY", "NO_PROXY", "PIP_CERT", "PIP_INDEX_URL"]
+# Bazel hides these from tests. Installing packages and models needs them, for caches and the network.
+INSTALLER_VARIABLES = ["HOME", "XDG_CACHE_HOME", "HTTPS_PROXY", "NO_PROXY", "PIP_CERT", "PIP_INDEX_URL"] + [
+    "HF_HUB_DISABLE_XET",
+    "HF_HUB_DOWNLOAD_TIMEOUT",
+    "HF_HUB_ETAG_TIMEOUT",
+    "SSL_CERT_FILE",
+]
 
 def _launcher(context):
     script = context.actions.declare_file(context.label.name)
     arguments = context.attr.python_arguments + ['"$root/%s"' % file.short_path for file in context.files.mains]
-    files, prefix, inherited = context.files.mains + context.files.data, "'%s'" % PREFIX, []
+    files, prefix = context.files.mains + context.files.data, "'%s'" % PREFIX
     if context.file.requirements:
         files += context.files._installer + [context.file.requirements]
         prefix = '''"$('%s' "$root/build_tools/toolchain.py" "$root/%s")"''' % (_PYTHON, files[-1].short_path)
-        inherited = _INSTALLER_VARIABLES if context.attr.testonly else []
+    installs = context.attr.testonly and context.files._installer[0] in files
     text = _LAUNCHER.format(workspace = context.workspace_name, prefix = prefix, arguments = " ".join(arguments))
     context.actions.write(script, text, is_executable = True)
     return [
         DefaultInfo(executable = script, runfiles = context.runfiles(files)),
-        RunEnvironmentInfo(inherited_environment = inherited),
+        RunEnvironmentInfo(context.attr.environment, INSTALLER_VARIABLES if installs else []),
     ]
 
 _LAUNCHER_ATTRIBUTES = {
     "data": attr.label_list(allow_files = True),
+    "environment": attr.string_dict(),
     "mains": attr.label_list(allow_files = [".py"]),
     "python_arguments": attr.string_list(),
     "requirements": attr.label(allow_single_file = [".txt"], doc = "Pinned PyPI packages, installed on first use."),

@@ -9,7 +9,7 @@ def kiln_workspace(path):
       path: Kiln's checkout, from the root of the workspace.
     """
     toolchain_repository(name = "toolchain")
-    native.register_toolchains("@toolchain//:cc")
+    native.register_toolchains("@toolchain//:arm_cc", "@toolchain//:cc")
 
     # Bazel's built-in rules load these three, and would otherwise download them.
     for name in ["bazel_skylib", "rules_cc", "rules_python"]:

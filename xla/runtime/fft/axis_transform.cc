@@ -49,6 +49,13 @@ bool AxisTransform<T>::Run(const T* in, T* out, int64_t outer, T scale, bool is_
 }
 
 template <typename T>
+int64_t AxisTransform<T>::MostScratch(bool of_caller) const {
+  if (const auto* plan = std::get_if<LinePlan<T>>(&plan_)) return MostSweepScratch(plan->slot_count);
+  const int64_t gathered = inner_ == 1 ? 0 : (input_size() + output_size()) / inner_ * sizeof(T);
+  return gathered + std::get<LongLine<T>>(plan_).MostScratch(/*runs_lines=*/of_caller || outer_ * inner_ > 1);
+}
+
+template <typename T>
 bool AxisTransform<T>::RunLongLine(const T* in, T* out, int64_t line, T scale, bool threaded) const {
   const LongLine<T>& plan = std::get<LongLine<T>>(plan_);
   in += line / inner_ * input_size() + line % inner_ * kind_.input_parts();

@@ -18,6 +18,8 @@ class AxisTransform {
   // may be in place. False if memory ran out.
   [[nodiscard]] bool Run(const T* in, T* out, int64_t outer, T scale, bool is_cold, bool threaded) const;
 
+  int64_t MostScratch(bool of_caller) const;  // As for a Transform.
+
   int64_t outer() const { return outer_; }
   // The numbers in one matrix.
   int64_t input_size() const { return kind_.input_points() * kind_.input_parts() * inner_; }

@@ -1,8 +1,9 @@
 #include "xla/runtime/fft/chirp.h"
 
-#include "absl/log/check.h"
+#include <cstdlib>
+
 #include "xla/runtime/fft/factors.h"
-#include "xla/runtime/fft/fft_plan.h"
+#include "xla/runtime/fft/transform.h"
 #include "xla/runtime/fft/unit_roots.h"
 
 namespace kiln::fft {
@@ -26,8 +27,11 @@ Chirp<T>::Chirp(int64_t length, bool inverse) : chirp(length) {
     if (square >= 2 * length) square -= 2 * length;
   }
   // Being symmetric, the filter has one transform in both directions, and the inverse brings 1 / padded.
-  const auto plan = FftPlan::For({.signal = {ElementType::kC128, {padded}}, .axes = {0}, .inverse = true});
-  CHECK_OK((*plan)->Run(filter.data(), transformed.data()));
+  const int64_t dimensions[] = {padded}, axes[] = {0};
+  const auto transform =
+      Transform::For({dimensions, axes, /*is_real=*/false, /*is_double=*/true, /*inverse=*/true});
+  // As with the vectors above, there is no recovering from a lack of memory.
+  if (!transform->Run(filter.data(), transformed.data(), /*threaded=*/true)) std::abort();
   spectrum = std::vector<std::complex<T>>(transformed.begin(), transformed.end());
 }
 

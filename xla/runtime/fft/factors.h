@@ -2,9 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <numeric>
+#include <span>
 #include <vector>
 
 namespace kiln::fft {
+
+inline int64_t ProductOf(std::span<const int64_t> factors) {
+  return std::reduce(factors.begin(), factors.end(), int64_t{1}, std::multiplies());
+}
 
 // For each prime that divides `length`, radices whose product is its power, in the order of their passes.
 std::vector<std::vector<int64_t>> Radices(int64_t length);

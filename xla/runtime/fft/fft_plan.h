@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "xla/base/shape.h"
+#include "xla/runtime/fft/transform.h"
 
 namespace kiln {
 
@@ -19,6 +20,7 @@ struct FftProblem {
   bool inverse = false;
 
   Shape Spectrum() const;
+  fft::Problem View() const;
 
   bool operator==(const FftProblem&) const = default;
   template <typename Hash>
@@ -33,10 +35,13 @@ class FftPlan {
   // Equal problems share one plan for as long as anyone holds it.
   static absl::StatusOr<std::shared_ptr<const FftPlan>> For(const FftProblem& problem);
 
-  virtual ~FftPlan() = default;
-
   // The arrays must not overlap. Fails only for lack of memory.
-  virtual absl::Status Run(const void* in, void* out, bool threaded = true) const = 0;
+  absl::Status Run(const void* in, void* out, bool threaded = true) const;
+
+ private:
+  explicit FftPlan(const FftProblem& problem) : transform_(fft::Transform::For(problem.View())) {}
+
+  std::unique_ptr<const fft::Transform> transform_;
 };
 
 }  // namespace kiln

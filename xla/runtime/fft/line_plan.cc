@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "xla/base/arithmetic.h"
-#include "xla/base/shape.h"
 #include "xla/runtime/fft/chirp.h"
 #include "xla/runtime/fft/factors.h"
 #include "xla/runtime/fft/unit_roots.h"
@@ -57,7 +56,7 @@ Slots AppendSmooth(LinePlan<T>& plan, int64_t length) {
   std::vector<int64_t> point_in_slot = {0};
   int64_t spacing = length;
   for (const std::vector<int64_t>& radices : Radices(length)) {
-    const int64_t size = Product(radices);
+    const int64_t size = ProductOf(radices);
     spacing /= size;
 
     std::vector<int64_t> offsets = {0};  // Of each frequency of this dimension: its digits, reversed.

@@ -44,6 +44,14 @@ bool LongLine<T>::Run(const T* in, T* out, T scale, bool threaded) const {
 }
 
 template <typename T>
+int64_t LongLine<T>::MostScratch(bool runs_lines) const {
+  const int64_t copies =
+      runs_lines ? 1 + (chirp_ ? 1 : 0) + (kind_.is_real && !kind_.is_packed() ? 1 : 0) : 0;
+  return copies * column_.length * row_.length * sizeof(Complex) +
+         MostSweepScratch(std::max(columns_.slot_count, rows_.slot_count));
+}
+
+template <typename T>
 bool LongLine<T>::RunPacked(const T* in, T* out, T scale, bool threaded) const {
   const int64_t half = kind_.length / 2;
   const auto untangle = [&](const Complex* from, Complex* to) {

@@ -23,6 +23,8 @@ class LongLine {
   // Scaled as a LinePlan is, then by `scale`. A complex line may be transformed in place. False if memory
   // ran out.
   [[nodiscard]] bool Run(const T* in, T* out, T scale, bool threaded) const;
+  // On a thread that calls Run, or on one that only helps.
+  int64_t MostScratch(bool runs_lines) const;
 
  private:
   using Complex = std::complex<T>;

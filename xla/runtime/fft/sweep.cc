@@ -109,7 +109,7 @@ constexpr int64_t kLeastStreamedBytes = 24 << 20;
 // Rows far apart are served better in longer pieces, and most of all where a stride with many factors of two
 // maps them to few cache sets. So several blocks are loaded together, if they fit the second-level cache.
 int64_t BlocksTogether(int64_t row_bytes, int64_t block_bytes) {
-  const int64_t wanted = row_bytes % 2048 == 0 ? 4 : row_bytes > 16384 ? 2 : 1;
+  const int64_t wanted = row_bytes % 2048 == 0 ? kMostBlocksTogether : row_bytes > 16384 ? 2 : 1;
   return std::clamp<int64_t>(Level2CacheSize() / block_bytes, 1, wanted);
 }
 

@@ -22,6 +22,9 @@ struct Sweep {
   bool is_cold = false;  // The arrays are in no core's cache, so prefetching pays.
 };
 
+inline constexpr int64_t kMostBlocksTogether = 4;
+inline int64_t MostSweepScratch(int64_t slot_count) { return kMostBlocksTogether * slot_count * kSlotBytes; }
+
 // Transforms the lines below `count`, on the pool if `threaded`. False if memory ran out.
 template <typename T>
 [[nodiscard]] bool RunSweep(const Sweep<T>& sweep, int64_t count, bool threaded);

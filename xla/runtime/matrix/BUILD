@@ -1,13 +1,21 @@
-load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
+load("//build_tools:rules.bzl", "kiln_library", "kiln_portable_library", "kiln_test")
 
-kiln_library(
-    name = "matrix",
-    visibility = ["//visibility:public"],
+package(default_visibility = ["//visibility:public"])
+
+kiln_portable_library(
+    name = "portable",
     deps = [
-        "//xla/base",
         "//xla/runtime:cpu_features",
         "//xla/runtime:kernel_abi",
         "//xla/runtime:routines",
+    ],
+)
+
+kiln_library(
+    name = "matrix",
+    srcs = [],
+    deps = [
+        ":portable",
         "//xla/runtime:thunk",
     ],
 )

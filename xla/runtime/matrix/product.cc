@@ -4,10 +4,11 @@
 #include "xla/runtime/matrix/product.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
-#include "absl/log/check.h"
+#include "xla/base/arithmetic.h"
 #include "xla/runtime/cpu_features.h"
 #include "xla/runtime/matrix/nest_cursor.h"
 #include "xla/runtime/scratch.h"
@@ -36,6 +37,17 @@ void FillSequence(int64_t* values, int64_t count, int64_t first, int64_t stride)
   for (int64_t i = 0; i < count; ++i) values[i] = first + i * stride;
 }
 
+// Rows go in pairs, to tiles that are all of one height or a pair shorter.
+struct TileRows {
+  TileRows(int64_t rows, int max_rows) : pairs((rows + 1) / 2) {
+    const int64_t tiles = Pieces(pairs, max_rows / 2);
+    tall_pairs = Pieces(pairs, tiles);
+    tall_end = 2 * tall_pairs * (pairs - tiles * (tall_pairs - 1));
+  }
+
+  int64_t pairs, tall_pairs, tall_end;
+};
+
 class Multiplier {
  public:
   Multiplier(const ProductKernels& kernels, const ProductNest& nest)
@@ -55,6 +67,7 @@ class Multiplier {
                                    : !has_whole_words || inner.lhs_stride != kernels.element_size;
     streams_ = kernels.widths[0].streaming[0] != nullptr && has_whole_words &&
                column_stride_ == kernels.element_size;
+    is_rhs_panel_ = IsPanel(nest);
     DescribeOperands();
   }
 
@@ -99,6 +112,19 @@ class Multiplier {
     const StridedLoop& row = rows_.innermost();
     return row.lhs_stride == kernels_.element_size && row.extent >= kernels_.lanes &&
            std::abs(depth_.innermost().lhs_stride) >= 1024 && group_panels_ >= 4;
+  }
+
+  // Whether the right operand lies just as packing would put it, which constants may.
+  bool IsPanel(const ProductNest& nest) const {
+    if (!streams_ || packs_lhs_ || columns_ != panel_vectors_ * kernels_.lanes ||
+        kernels_.widths[panel_vectors_ - 1].reading_ahead[0] == nullptr) {
+      return false;
+    }
+    int64_t stride = columns_;
+    for (int64_t i = nest.depth_count - 1; i >= 0; stride *= nest.depth[i--].extent) {
+      if (nest.depth[i].extent > 1 && nest.depth[i].rhs_stride != stride) return false;
+    }
+    return true;
   }
 
   void DescribeOperands() {
@@ -173,6 +199,11 @@ class Multiplier {
       if (packs_lhs_ || product_.row_count != rows_.size()) {
         TakeRowBlock(rows_.size() - row <= kMaxBlockRows ? rows_.size() - row : kBlockRows, lhs, lhs_panel);
       }
+      if (is_rhs_panel_ && reinterpret_cast<uintptr_t>(rhs) % vector_size() == 0) {
+        product_.out = out;
+        MultiplyInPlace(rhs + segments_[0].rhs_offset, row);
+        continue;
+      }
       product_.panel = scratch;
       for (int64_t column = 0; column < columns; column += panel_columns, product_.panel += panel_size()) {
         product_.rhs = rhs + column * column_stride_;
@@ -182,16 +213,30 @@ class Multiplier {
     }
   }
 
+  // Weights that come from memory would keep the first tile waiting and leave the others nothing to fetch. So
+  // all rows share the fetching of the next panel, each in proportion to its place.
+  void MultiplyInPlace(const char* panel, int64_t first_row) {
+    const ProductKernels::Width& width = kernels_.widths[panel_vectors_ - 1];
+    const auto [pairs, tall_pairs, tall_end] = TileRows(product_.row_count, width.max_rows);
+    const int64_t step_size = panel_vectors_ * vector_size();
+    const int64_t pair_stride = RoundUp(Pieces(step_size, (rows_.size() + 1) / 2), 2);
+    const auto run = [&](int64_t tile_pairs, int64_t begin, int64_t end) {
+      product_.read_ahead_stride = tile_pairs * pair_stride;
+      product_.read_ahead = panel + steps_in_block_ * (step_size + (first_row + begin) / 2 * pair_stride);
+      width.reading_ahead[tile_pairs - 1](product_, begin, end);
+    };
+    product_.panel = const_cast<char*>(panel);  // These kernels only read it.
+    product_.last_vector_columns = kernels_.lanes;
+    run(tall_pairs, 0, tall_end);
+    if (tall_end < 2 * pairs) run(tall_pairs - 1, tall_end, 2 * pairs);
+  }
+
   void MultiplyPanel(PanelProduct& product, int64_t columns, bool is_packed) const {
     const int64_t vectors = Pieces(columns, kernels_.lanes);
     product.last_vector_columns = columns - (vectors - 1) * kernels_.lanes;
     const ProductKernels::Width& width = kernels_.widths[vectors - 1];
 
-    // Rows go in pairs, to tiles that are all of one height or a pair shorter.
-    const int64_t pairs = (product.row_count + 1) / 2;
-    const int64_t tiles = Pieces(pairs, width.max_rows / 2);
-    const int64_t tall_pairs = Pieces(pairs, tiles);
-    const int64_t tall_end = 2 * tall_pairs * (pairs - tiles * (tall_pairs - 1));
+    const auto [pairs, tall_pairs, tall_end] = TileRows(product.row_count, width.max_rows);
 
     int64_t row = 0;
     if (!is_packed && streams_ &&
@@ -217,7 +262,7 @@ class Multiplier {
   // The plan.
   int64_t steps_ = 0, block_steps_ = 0;
   int64_t panel_vectors_ = 0, group_panels_ = 0, group_columns_ = 0;
-  bool packs_lhs_ = false, streams_ = false;
+  bool packs_lhs_ = false, streams_ = false, is_rhs_panel_ = false;
 
   // The current blocks.
   PanelProduct product_ = {};
@@ -230,12 +275,20 @@ class Multiplier {
 
 }  // namespace
 
+int64_t MostProductScratch() {
+  constexpr int64_t kLargestPanel = (kMaxBlockSteps + 1) * ProductKernels::kMaxVectors * 64;
+  return Level2CacheSize() / 2 + kLargestPanel + kMaxBlockSteps * kLhsPanelWords * sizeof(double);
+}
+
 void Multiply(const ProductKernels& kernels, const ProductNest& nest, const void* lhs, const void* rhs,
               void* out) {
   Multiplier multiplier(kernels, nest);
   if (multiplier.IsEmpty()) return;
   const Scratch scratch(multiplier.scratch_size());
-  CHECK(scratch.data() != nullptr) << "Out of memory for the panels of a matrix product";
+  if (scratch.data() == nullptr) {
+    std::fputs("Kiln is out of memory for the panels of a matrix product\n", stderr);
+    std::abort();
+  }
   NestCursor batch(nest.batch, nest.batch_count, kernels.element_size, kernels.word_size);
   for (int64_t i = 0; i < batch.size(); ++i, batch.Advance(1)) {
     multiplier.Multiply(static_cast<const char*>(lhs) + batch.lhs(),

@@ -9,4 +9,7 @@ namespace kiln {
 void Multiply(const ProductKernels& kernels, const ProductNest& nest, const void* lhs, const void* rhs,
               void* out);
 
+// The Scratch that any product can take, in bytes.
+int64_t MostProductScratch();
+
 }  // namespace kiln

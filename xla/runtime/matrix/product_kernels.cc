@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
 // Two more targets than other routines have, for their dot-product instructions.
 #undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3_ZEN4 | HWY_AVX3_DL | HWY_AVX3 | HWY_AVX2 | HWY_SSE2))
+#define HWY_DISABLED_TARGETS \
+  (~(HWY_AVX3_ZEN4 | HWY_AVX3_DL | HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_NEON_WITHOUT_AES))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "xla/runtime/matrix/product_kernels.cc"
 #include "hwy/foreach_target.h"
@@ -18,10 +20,11 @@ namespace kiln::HWY_NAMESPACE {
 namespace {
 
 constexpr bool kIsAvx512 = HWY_TARGET <= HWY_AVX3;
-constexpr int kMaxVectors = kIsAvx512 ? 4 : 2;
-constexpr int kMaxRows = kIsAvx512 ? 8 : 6;
+constexpr int kRegisters = kIsAvx512 || HWY_ARCH_ARM ? 32 : 16;
+constexpr int kMaxVectors = kRegisters / 8;
+constexpr int kMaxRows = kRegisters == 32 ? 8 : 6;
 // Three quarters of the registers hold sums, and the rest a step of the panel and a word of the left operand.
-constexpr int kSumRegisters = kIsAvx512 ? 24 : 12;
+constexpr int kSumRegisters = kRegisters * 3 / 4;
 
 // For targets without masks, where it is long.
 template <typename Sum>
@@ -30,11 +33,14 @@ HWY_NOINLINE void FinishPartialVector(Vector<Sum> sum, Sum* out, int64_t count, 
   hn::StoreN(accumulates ? sum + hn::LoadN(sums, out, count) : sum, sums, out, count);
 }
 
-template <class Math, int kRows, int kVectors, bool kStreams>
+enum class Mode { kPacked, kStreaming, kReadingAhead };
+
+template <class Math, int kRows, int kVectors, Mode kMode>
 class Tile {
  public:
   static void ComputeAll(const PanelProduct& product, int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; row += kRows) Tile().Compute(product, row);
+    const char* ahead = product.read_ahead;
+    for (int64_t row = begin; row < end; row += kRows) Tile().Compute(product, row, ahead);
   }
 
  private:
@@ -44,10 +50,11 @@ class Tile {
   static constexpr hn::ScalableTag<Word> kWords;
   static constexpr hn::ScalableTag<Sum> kSums;
   static constexpr int kLanes = hn::MaxLanes(kWords);
+  static constexpr bool kStreams = kMode == Mode::kStreaming;
   // A row a step, in turn. Only this tile has the address registers and the time to spare.
-  static constexpr bool kPrefetchesLhs = kRows == 6 && kVectors == 4 && !kStreams;
+  static constexpr bool kPrefetchesLhs = kRows == 6 && kVectors == 4 && kMode == Mode::kPacked;
 
-  HWY_INLINE void Compute(const PanelProduct& product, int64_t first_row) {
+  HWY_INLINE void Compute(const PanelProduct& product, int64_t first_row, const char*& ahead) {
 #pragma unroll
     for (int row = 0; row < kRows; ++row) {
       lhs_rows_[row] = product.lhs + product.lhs_rows[first_row + row];
@@ -62,6 +69,7 @@ class Tile {
     const char* const lhs_ahead = product.lhs + product.lhs_prefetch_offset;
     const int64_t* const row_offsets = product.lhs_rows + first_row;
     size_t turn = 0;
+    const int64_t half_ahead_stride = product.read_ahead_stride / 2;
     const bool fills_panel = product.fills_panel;
     const auto last_columns = hn::FirstN(Packing::kOnePerWord, product.last_vector_columns);
     auto* panel = reinterpret_cast<Vector<Word>*>(product.panel);
@@ -74,6 +82,11 @@ class Tile {
       do {
         if constexpr (kPrefetchesLhs) {
           __builtin_prefetch(lhs_ahead + row_offsets[turn++ % ProductKernels::kMaxRows] + lhs_offset);
+        }
+        if constexpr (kMode == Mode::kReadingAhead) {
+          __builtin_prefetch(ahead, /*rw=*/0, /*locality=*/2);
+          __builtin_prefetch(ahead + half_ahead_stride, /*rw=*/0, /*locality=*/2);
+          ahead += 2 * half_ahead_stride;
         }
         if constexpr (kStreams) {
           Vector<Word> columns[kVectors];
@@ -115,8 +128,10 @@ class Tile {
         Word word;
         std::memcpy(&word, lhs_rows_[row] + lhs_offset, sizeof word);
         Vector<Word> words = hn::Set(kWords, word);
+#if HWY_ARCH_X86
         // Keeps the broadcast in the load, where it is free, rather than after the arithmetic on it.
         if constexpr (Math::kPhases > 1 || Math::kIsBiased) asm("" : "+v"(words.raw));
+#endif
         const Vector<Word> lhs = Math::LhsPart(words, phase);
 #pragma unroll
         for (int i = 0; i < kVectors; ++i) {
@@ -182,9 +197,12 @@ constexpr void AddTiles(ProductKernels& kernels) {
   if constexpr (kRows * kVectors <= kSumRegisters) {
     ProductKernels::Width& width = kernels.widths[kVectors - 1];
     width.max_rows = std::max(width.max_rows, kRows);
-    width.packed[kRows / 2 - 1] = Tile<Math, kRows, kVectors, false>::ComputeAll;
+    width.packed[kRows / 2 - 1] = Tile<Math, kRows, kVectors, Mode::kPacked>::ComputeAll;
     if constexpr (Math::kPhases == 1 && !Math::kIsBiased) {
-      width.streaming[kRows / 2 - 1] = Tile<Math, kRows, kVectors, true>::ComputeAll;
+      width.streaming[kRows / 2 - 1] = Tile<Math, kRows, kVectors, Mode::kStreaming>::ComputeAll;
+    }
+    if constexpr (std::is_same_v<Math, FloatArithmetic<float>> && kVectors == kMaxVectors) {
+      width.reading_ahead[kRows / 2 - 1] = Tile<Math, kRows, kVectors, Mode::kReadingAhead>::ComputeAll;
     }
   }
   if constexpr (kRows > 2) {
@@ -214,8 +232,8 @@ constexpr ProductKernels kBf16 = MakeKernels<Bf16Arithmetic>();
 #elif HWY_TARGET == HWY_AVX3_DL
 constexpr ProductKernels kS8 = MakeKernels<S8Arithmetic>();
 #else
-constexpr ProductKernels kByTypes[] = {MakeKernels<FloatArithmetic<float> >(),
-                                       MakeKernels<FloatArithmetic<double> >(), MakeKernels<Bf16Arithmetic>(),
+constexpr ProductKernels kByTypes[] = {MakeKernels<FloatArithmetic<float>>(),
+                                       MakeKernels<FloatArithmetic<double>>(), MakeKernels<Bf16Arithmetic>(),
                                        MakeKernels<S8Arithmetic>()};
 #endif
 
@@ -227,10 +245,13 @@ HWY_AFTER_NAMESPACE();
 namespace kiln {
 
 const ProductKernels& ProductKernelsFor(InstructionSet set, ProductNest::Types types) {
+#if HWY_ARCH_X86
   if (types == ProductNest::kBF16ToF32 && set >= InstructionSet::kAvx512Bf16) return N_AVX3_ZEN4::kBf16;
   if (types == ProductNest::kS8ToS32 && set >= InstructionSet::kAvx512Vnni) return N_AVX3_DL::kS8;
   if (set >= InstructionSet::kAvx512) return N_AVX3::kByTypes[types];
-  return set == InstructionSet::kAvx2 ? N_AVX2::kByTypes[types] : N_SSE2::kByTypes[types];
+  if (set == InstructionSet::kAvx2) return N_AVX2::kByTypes[types];
+#endif
+  return HWY_STATIC_DISPATCH(kByTypes)[types];
 }
 
 }  // namespace kiln

@@ -42,6 +42,9 @@ struct PanelProduct {
   const char* rhs;  // The next three are for kernels that stream.
   int64_t rhs_depth_stride;
   bool fills_panel;
+  // For kernels that read ahead: tiles between them fetch what follows the panel, this much at each step.
+  int64_t read_ahead_stride;
+  const char* read_ahead;
 
   char* out;
   int64_t last_vector_columns;
@@ -56,9 +59,10 @@ struct ProductKernels {
   using Tiles = void (*)(const PanelProduct& product, int64_t begin, int64_t end);
   struct Width {
     int max_rows;
-    // By half the tile's rows, less one. The first read the panel. The second, which may be null, read the
-    // operand itself; they need contiguous columns and segments of whole words.
-    Tiles packed[kMaxRows / 2], streaming[kMaxRows / 2];
+    // By half the tile's rows, less one. The first read the panel, and the others may be null. The second
+    // read the operand itself; they need contiguous columns and segments of whole words. The third are for an
+    // operand that is already a sequence of panels.
+    Tiles packed[kMaxRows / 2], streaming[kMaxRows / 2], reading_ahead[kMaxRows / 2];
   };
 
   int element_size, word_size;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <string_view>
 
-#include "absl/algorithm/container.h"
-#include "absl/strings/str_split.h"
 #include "xla/runtime/cpu_features.h"
 #include "xla/runtime/matrix/product.h"
 #include "xla/runtime/matrix/transpose.h"
@@ -16,7 +14,8 @@ struct Level {
   Routines routines;
   // What it needs beyond the level before. A program that lacks `defining` is held below this level; the
   // C++ compiler was also free to use `incidental`, so the host must have those too.
-  std::string_view defining, incidental;
+  std::string_view defining;
+  std::string_view incidental[5];
 };
 
 template <InstructionSet kSet>
@@ -27,17 +26,19 @@ constexpr Routines kRoutinesFor = {
 };
 
 constexpr Level kLevels[] = {
-    {kRoutinesFor<InstructionSet::kSse2>, "", ""},
-    {kRoutinesFor<InstructionSet::kAvx2>, "avx2", "fma f16c bmi bmi2"},
-    {kRoutinesFor<InstructionSet::kAvx512>, "avx512f", "avx512cd avx512bw avx512dq avx512vl"},
-    {kRoutinesFor<InstructionSet::kAvx512Vnni>, "avx512vnni",
-     "avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni"},
-    {kRoutinesFor<InstructionSet::kAvx512Bf16>, "avx512bf16", ""},
+    {kRoutinesFor<InstructionSet::kBaseline>},
+    {kRoutinesFor<InstructionSet::kAvx2>, "avx2", {"fma", "f16c", "bmi", "bmi2"}},
+    {kRoutinesFor<InstructionSet::kAvx512>, "avx512f", {"avx512cd", "avx512bw", "avx512dq", "avx512vl"}},
+    {kRoutinesFor<InstructionSet::kAvx512Vnni>,
+     "avx512vnni",
+     {"avx512vbmi", "avx512vbmi2", "avx512bitalg", "avx512vpopcntdq", "gfni"}},
+    {kRoutinesFor<InstructionSet::kAvx512Bf16>, "avx512bf16"},
 };
 
 bool HostSupports(const Level& level) {
   return HostHasCpuFeature(level.defining) &&
-         absl::c_all_of(absl::StrSplit(level.incidental, ' ', absl::SkipEmpty()), HostHasCpuFeature);
+         std::ranges::all_of(level.incidental,
+                             [](std::string_view name) { return name.empty() || HostHasCpuFeature(name); });
 }
 
 const Level& HostLevel() {
@@ -50,7 +51,7 @@ const Level& HostLevel() {
 const Routines& RoutinesWithin(absl::Span<const std::string> cpu_features) {
   const Level* level = &HostLevel();
   if (cpu_features.empty()) return level->routines;
-  while (level != kLevels && !absl::c_linear_search(cpu_features, level->defining)) --level;
+  while (level != kLevels && std::ranges::count(cpu_features, level->defining) == 0) --level;
   return level->routines;
 }
 

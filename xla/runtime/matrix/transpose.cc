@@ -91,11 +91,11 @@ HWY_AFTER_NAMESPACE();
 namespace kiln {
 
 decltype(&kiln_transpose) TransposeFor(InstructionSet set) {
-  switch (set) {
-    case InstructionSet::kSse2: return N_SSE2::Transpose;
-    case InstructionSet::kAvx2: return N_AVX2::Transpose;
-    default: return N_AVX3::Transpose;
-  }
+#if HWY_ARCH_X86
+  if (set >= InstructionSet::kAvx512) return N_AVX3::Transpose;
+  if (set == InstructionSet::kAvx2) return N_AVX2::Transpose;
+#endif
+  return HWY_STATIC_DISPATCH(Transpose);
 }
 
 }  // namespace kiln

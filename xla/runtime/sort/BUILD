@@ -1,12 +1,27 @@
-load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
+load("//build_tools:rules.bzl", "kiln_library", "kiln_portable_library", "kiln_test")
+
+package(default_visibility = ["//visibility:public"])
+
+THUNK_SOURCES = ["sort_thunks.cc"]
+
+kiln_portable_library(
+    name = "portable",
+    srcs = glob(
+        ["*.cc"],
+        exclude = THUNK_SOURCES + ["*_test.cc"],
+    ),
+    deps = [
+        "//xla/runtime:routines",
+    ],
+)
 
 kiln_library(
     name = "sort",
-    visibility = ["//visibility:public"],
+    srcs = THUNK_SOURCES,
     deps = [
+        ":portable",
         "//xla/base",
         "//xla/runtime:artifact",
-        "//xla/runtime:routines",
         "//xla/runtime:thunk",
     ],
 )

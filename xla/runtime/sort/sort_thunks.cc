@@ -80,8 +80,9 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeTopKThunk(const proto::TopKThunk& top
       top_k.k() > shape.dimensions.back()) {
     return InvalidArgument("cannot take the top ", top_k.k(), " of ", shape);
   }
-  return std::make_unique<TopKThunk>(
-      sort::TopKProblem{shape.type, RowCount(shape), shape.dimensions.back(), top_k.k(), top_k.largest()});
+  return std::make_unique<TopKThunk>(sort::TopKProblem{IsUnsigned(shape.type), IsFloat(shape.type),
+                                                       ByteWidth(shape.type), RowCount(shape),
+                                                       shape.dimensions.back(), top_k.k(), top_k.largest()});
 }
 
 }  // namespace kiln

@@ -12,6 +12,12 @@ using Position = uint32_t;
 template <typename Key>
 [[nodiscard]] bool StableOrder(const Key* keys, int64_t count, Position* order, bool threaded);
 
+// A bound on the Scratch that a thread holds to sort a row or take its top k, with ties broken level by
+// level.
+constexpr int64_t MostSortScratch(int64_t length, int64_t key_size) {
+  return 12 * key_size * (length + 1024);
+}
+
 // Up to this many keys are ordered faster by comparing all pairs.
 inline constexpr int64_t kMaxShortRow = 32;
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <limits>
 
-#include "hwy/contrib/sort/vqsort.h"
 #include "xla/base/arithmetic.h"
 #include "xla/runtime/ranges.h"
 #include "xla/runtime/scratch.h"
 #include "xla/runtime/sort/flips.h"
+#include "xla/runtime/sort/sort_words.h"
 #include "xla/runtime/sort/stable_order.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -26,8 +26,8 @@ template <typename Word>
 class Selector {
  public:
   explicit Selector(const TopKProblem& problem) : length_(problem.length), k_(problem.k) {
-    const Word sign = IsUnsigned(problem.type) ? 0 : kAll - kAll / 2, direction = problem.largest ? kAll : 0;
-    to_key_ = {.if_clear = sign ^ direction, .if_set = (IsFloat(problem.type) ? kAll : sign) ^ direction};
+    const Word sign = problem.is_unsigned ? 0 : kAll - kAll / 2, direction = problem.largest ? kAll : 0;
+    to_key_ = {.if_clear = sign ^ direction, .if_set = (problem.is_float ? kAll : sign) ^ direction};
   }
 
   bool Select(const Word* in, int64_t rows, Word* values, int32_t* positions) const {
@@ -99,7 +99,7 @@ class Selector {
         hn::StoreU(least, D(), minima + group);
       }
     }
-    hwy::VQSelect(minima, groups, k_ - 1, hwy::SortAscending());
+    SelectWord(minima, groups, k_ - 1);
     return minima[k_ - 1];
   }
 
@@ -153,7 +153,7 @@ bool SelectTopK(const TopKProblem& problem, const void* in, void* values, int32_
   if (problem.rows == 0 || problem.k == 0) return true;
   const int64_t row_cost = problem.length + 32 * std::min(problem.length, kMaxShortRow + problem.k);
   return TryEachRange(problem.rows, row_cost, /*threaded=*/true, [&](int64_t begin, int64_t end) {
-    return ByteWidth(problem.type) == 4
+    return problem.element_size == 4
                ? HWY_DYNAMIC_DISPATCH_T(Select32)(problem, in, begin, end, values, positions)
                : HWY_DYNAMIC_DISPATCH_T(Select64)(problem, in, begin, end, values, positions);
   });

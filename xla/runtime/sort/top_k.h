@@ -2,12 +2,11 @@
 
 #include <cstdint>
 
-#include "xla/base/element_type.h"
-
 namespace kiln::sort {
 
 struct TopKProblem {
-  ElementType type;  // An integer or a float, of 32 or 64 bits.
+  bool is_unsigned, is_float;
+  int element_size;  // 4 or 8 bytes.
   int64_t rows, length, k;
   bool largest = true;
 };

@@ -51,7 +51,8 @@ void ExpectSelects(ElementType type, int64_t rows, int64_t length, int64_t k, bo
   }
   std::vector<T> values(rows * k);
   std::vector<int32_t> positions(rows * k);
-  ASSERT_TRUE(SelectTopK({type, rows, length, k, largest}, in.data(), values.data(), positions.data()));
+  ASSERT_TRUE(SelectTopK({IsUnsigned(type), IsFloat(type), sizeof(T), rows, length, k, largest}, in.data(),
+                         values.data(), positions.data()));
   SCOPED_TRACE(absl::StrCat(largest ? "largest " : "smallest ", k, " of ", length, " ", type));
   EXPECT_EQ(positions, expected_positions);
   EXPECT_EQ(std::memcmp(values.data(), expected_values.data(), values.size() * sizeof(T)), 0);
