@@ -55,6 +55,11 @@ absl::Cord SharedBytes::Share(std::string_view part) const {
   return absl::MakeCordFromExternal(part, [owner = owner] {});
 }
 
+absl::Cord CordOf(std::string bytes) {
+  const auto owner = std::make_shared<const std::string>(std::move(bytes));
+  return SharedBytes{*owner, owner}.Share(*owner);
+}
+
 absl::StatusOr<SharedBytes> MapFile(const std::string& path) {
   struct stat status;
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) {

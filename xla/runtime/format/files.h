@@ -20,6 +20,10 @@ struct SharedBytes {
   absl::Cord Share(std::string_view part) const;  // `part` lies within `view`.
 };
 
+// In one piece. Cord's own constructor from a std::string&& does not link: Abseil was built by GCC, which
+// mangles that template's name in another way.
+absl::Cord CordOf(std::string bytes);
+
 // Maps a regular file, and reads any other.
 absl::StatusOr<SharedBytes> MapFile(const std::string& path);
 

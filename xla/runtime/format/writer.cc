@@ -124,12 +124,13 @@ class Writer {
 
   // All that follows the preamble.
   absl::Cord Body() const {
+    static constexpr char kPadding[kSectionAlignment] = {};
     absl::Cord table, contents;
     uint64_t end = sizeof(Preamble) + sizeof(Header) + sections_.size() * sizeof(Section);
     for (const absl::Cord& bytes : sections_) {
       const Section section{static_cast<uint64_t>(RoundUp(end, kSectionAlignment)), bytes.size()};
       table.Append(ViewOf(section));
-      contents.Append(std::string(section.offset - end, '\0'));
+      contents.Append(std::string_view(kPadding, section.offset - end));
       contents.Append(bytes);
       end = section.offset + section.size;
     }
