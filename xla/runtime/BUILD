@@ -111,6 +111,7 @@ kiln_library(
         "//xla/runtime/ffi",
         "//xla/runtime/fft",
         "//xla/runtime/gpu",
+        "//xla/runtime/libraries",
         "//xla/runtime/onednn",
         "//xla/runtime/sort",
         "//xla/stream_executor/cuda",
