@@ -1,5 +1,6 @@
 #include "xla/hlo/sharding.h"
 
+#include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "xla/hlo/testing.h"

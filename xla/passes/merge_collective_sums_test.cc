@@ -1,5 +1,6 @@
 #include "xla/passes/merge_collective_sums.h"
 
+#include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
 #include "xla/hlo/testing.h"
 #include "xla/testing/pass_testing.h"

@@ -46,11 +46,9 @@ absl::StatusOr<Literals> RunWithRandomShardings(uint64_t seed, Module& module, L
   const Shapes shapes = ShapesOf(module.entry->results);
   for (const Shape& shape : shapes)
     module.result_shardings.push_back(RandomSharding(random, shape, mesh, false));
-  // The regions that take scalars alone combine elements, and cannot hold constraints.
   ForEachComputation(*module.entry, [&](Computation& computation) {
     Rewrite(computation, [&](Builder& builder, Instruction& instruction) -> std::optional<Values> {
-      const bool has_arrays = !instruction.operands.empty() && instruction.operands[0].shape().rank() > 0;
-      if (!has_arrays || !random.OneIn(4)) return std::nullopt;
+      if (instruction.operands.empty() || !random.OneIn(4)) return std::nullopt;
       Value& operand = instruction.operands[0];
       operand = builder
                     .Infer(Opcode::kShard, {operand},

@@ -293,6 +293,25 @@ class Partitioner {
   Computation stages_;  // Operations on whole arrays that the program does not have.
 };
 
+// Combiners and comparators work on single elements, which are on one device whatever they say.
+void DropConstraintsOnElements(const Computation& computation) {
+  for (const std::unique_ptr<Instruction>& owner : computation.instructions) {
+    for (const std::shared_ptr<Computation>& region : owner->regions) {
+      if (owner->opcode == kWhile || owner->opcode == kConditional) {
+        DropConstraintsOnElements(*region);
+        continue;
+      }
+      ForEachComputation(*region, [](Computation& inner) {
+        Rewrite(inner, [](Builder&, Instruction& instruction) {
+          const bool is_constraint = instruction.opcode == kShard &&
+                                     instruction.get<Placement>().kind == Placement::Kind::kConstraint;
+          return is_constraint ? std::optional(instruction.operands) : std::nullopt;
+        });
+      });
+    }
+  }
+}
+
 // Reports the shardings that the program asks about, and turns each question into dead code.
 absl::Status Inspect(Module& module, const Shardings& shardings) {
   absl::Status status;
@@ -318,6 +337,7 @@ absl::Status Inspect(Module& module, const Shardings& shardings) {
 
 absl::StatusOr<bool> Partition(Module& module) {
   if (module.partition_count == 1 || module.is_partitioned) return false;
+  spmd::DropConstraintsOnElements(*module.entry);
   const spmd::Shardings shardings = spmd::Propagate(module);
   KILN_RETURN_IF_ERROR(spmd::Inspect(module, shardings));
   module.entry = spmd::Partitioner(module, shardings)

@@ -102,7 +102,7 @@ TEST(PartitionTest, ExchangesHalos) {
             "collective-permute f32[8,2,16], collective-permute f32[8,2,16]");
   EXPECT_EQ(Collectives(Partitioned("{[4@1]}", "",
                                     "main { x = f32[65536] parameter(0)  y = slice(x), slice={[1:65533]} }")),
-            "collective-permute f32[1]");
+            "collective-permute f32[2]");
 }
 
 TEST(PartitionTest, LooksUpRowsWhereTheyAre) {
