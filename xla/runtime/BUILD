@@ -105,6 +105,7 @@ kiln_library(
         ":thunk",
         "//xla/base",
         "//xla/runtime/attention",
+        "//xla/runtime/builtin",
         "//xla/runtime/collectives",
         "//xla/runtime/custom",
         "//xla/runtime/emulator",

@@ -3,27 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "xla/base/arithmetic.h"
 #include "xla/base/status.h"
-#include "xla/base/thread_pool.h"
+#include "xla/runtime/builtin/steps.h"
 #include "xla/stream_executor/command_buffer.h"
 #include "xla/stream_executor/device.h"
 
 namespace kiln {
-
-void CopyBytes(const void* from, void* to, int64_t size) {
-  constexpr int64_t kBytesPerTask = 128 << 10;
-  if (from == to || size == 0) return;
-  if (size <= kBytesPerTask) {
-    std::memcpy(to, from, size);
-    return;
-  }
-  ParallelFor(CeilDivide(size, kBytesPerTask), [=](int64_t task) {
-    const int64_t offset = task * kBytesPerTask;
-    std::memcpy(static_cast<char*>(to) + offset, static_cast<const char*>(from) + offset,
-                std::min(kBytesPerTask, size - offset));
-  });
-}
 
 absl::Status CopyBuffer(const void* from, void* to, int64_t size, RunState& run) {
   if (run.stream == nullptr) {

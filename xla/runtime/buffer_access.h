@@ -11,10 +11,8 @@ namespace kiln {
 // The most of RunState::spare that ExchangeBuffers uses.
 inline constexpr int64_t kLargestSpareSize = 8 << 20;
 
-// Host memory, on the pool if there is much. The two ranges are the same or do not overlap.
-void CopyBytes(const void* from, void* to, int64_t size);
-
-absl::Status CopyBuffer(const void* from, void* to, int64_t size, RunState& run);  // Likewise.
+// The two ranges are the same or do not overlap.
+absl::Status CopyBuffer(const void* from, void* to, int64_t size, RunState& run);
 absl::Status ExchangeBuffers(void* first, void* second, int64_t size, RunState& run);
 // Copies a few bytes to the host. On a GPU this waits for the stream.
 absl::Status ReadBuffer(const void* from, void* to, int64_t size, RunState& run);

@@ -1,12 +1,8 @@
 #include "xla/runtime/kernel_thunks.h"
 
-#include <atomic>
-
 #include "xla/base/status.h"
-#include "xla/base/thread_pool.h"
 #include "xla/runtime/buffer_access.h"
-#include "xla/runtime/kernel_abi.h"
-#include "xla/runtime/scratch.h"
+#include "xla/runtime/builtin/steps.h"
 
 namespace kiln {
 namespace {
@@ -14,35 +10,17 @@ namespace {
 class KernelThunk final : public Thunk {
  public:
   KernelThunk(KernelFunction function, const proto::KernelThunk& kernel)
-      : function_(function),
-        tasks_(kernel.tasks()),
-        scratch_size_(kernel.scratch_size()),
-        threaded_(tasks_ > 1 && !kernel.single_threaded()) {}
+      : tasks_{function, kernel.tasks(), kernel.scratch_size(),
+               kernel.tasks() > 1 && !kernel.single_threaded()} {}
 
   absl::Status Execute(void* const* buffers, RunState& run) const override {
-    const std::atomic<int32_t>* const cancelled = &run.context.cancelled;
-    std::atomic<bool> out_of_memory = false;
-    const auto run_task = [this, buffers, cancelled, &out_of_memory](int64_t task) {
-      if (scratch_size_ == 0) return function_(buffers, task, nullptr, cancelled);
-      const Scratch scratch(scratch_size_);
-      if (scratch.data() == nullptr) return out_of_memory.store(true);
-      function_(buffers, task, scratch.data(), cancelled);
-    };
-    if (threaded_) {
-      ParallelFor(tasks_, run_task);
-    } else {
-      for (int64_t task = 0; task < tasks_; ++task) run_task(task);
-    }
-    if (!out_of_memory) return absl::OkStatus();
+    if (RunTasks(tasks_, buffers, &run.context.cancelled)) return absl::OkStatus();
     return absl::ResourceExhaustedError(
-        absl::StrCat("Out of memory for ", scratch_size_, " bytes of scratch"));
+        absl::StrCat("Out of memory for ", tasks_.scratch_size, " bytes of scratch"));
   }
 
  private:
-  const KernelFunction function_;
-  const int64_t tasks_;
-  const int64_t scratch_size_;
-  const bool threaded_;
+  const KernelTasks tasks_;
 };
 
 class CopyThunk final : public Thunk {

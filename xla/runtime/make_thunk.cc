@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "xla/base/status.h"
+#include "xla/runtime/builtin/builtin_call.h"
 #include "xla/runtime/control_thunks.h"
 #include "xla/runtime/custom/registry.h"
 #include "xla/runtime/ffi/custom_call_thunk.h"
@@ -46,6 +47,9 @@ MadeThunk MakeCall(const proto::Thunk& thunk, ThunkLoader& loader) {
   const absl::Status registered = FindCustomCallTarget(target, platform).status();
   if (registered.ok() || RunsOnAnyDevice(target)) {
     return OnDevice(MakeCustomCallThunk(thunk, platform), thunk, loader);
+  }
+  if (IsBuiltinTarget(target) && !FindCustomCallTarget(target).ok()) {
+    return OnHost(MakeBuiltinThunk(thunk.custom_call()), thunk, loader);
   }
   loader.calls_host |= IsHostCallback(target);
   MadeThunk made = MakeCustomCallThunk(thunk);

@@ -2,6 +2,7 @@ load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
 
 kiln_library(
     name = "stream_executor",
+    linkopts = ["-ldl"],
     visibility = ["//visibility:public"],
     deps = ["//xla/base"],
 )

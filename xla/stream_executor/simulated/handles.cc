@@ -29,7 +29,7 @@ thread_local std::string last_description;
 
 absl::Status Refusal(Result result, std::string_view description) {
   absl::Status status = absl::InternalError(description);
-  status.SetPayload(kResultPayload, absl::Cord(absl::StrCat(static_cast<int>(result))));
+  status.SetPayload(kResultPayload, absl::Cord(std::string_view(absl::StrCat(static_cast<int>(result)))));
   return status;
 }
 
