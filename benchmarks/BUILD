@@ -1,6 +1,9 @@
 load("//build_tools:python.bzl", "kiln_python_program")
 
-exports_files(["compare.py"])
+exports_files([
+    "compare.py",
+    "timing.py",
+])
 
 filegroup(
     name = "workloads",
