@@ -7,8 +7,14 @@ import textwrap
 
 import pytest
 
-os.environ["JAX_PLATFORMS"] = "kiln"
-os.environ["JAX_NUM_CPU_DEVICES"] = "2"
+
+def pytest_addoption(parser):
+    parser.addoption("--platforms", default="kiln", help="JAX_PLATFORMS for the tests, such as kiln_emulator")
+
+
+def pytest_configure(config):
+    os.environ["JAX_PLATFORMS"] = config.getoption("platforms")
+    os.environ["JAX_NUM_CPU_DEVICES"] = "2"
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
-// Custom-call targets for test_custom_calls.py.
+// Custom-call targets for test_custom_calls.py and the GPU tests.
 
+#include <bit>
 #include <cstdint>
 #include <memory>
 
@@ -15,6 +16,13 @@ ffi::Error ScaleByPosition(ffi::Buffer<ffi::F32> in, ffi::ResultBuffer<ffi::F32>
     out->typed_data()[i] = in.typed_data()[i] * factor * static_cast<float>(i);
   }
   return ffi::Error::Success();
+}
+
+// Copies its operand with a function that takes a stream, such as cuMemcpyDtoDAsync.
+ffi::Error CopyOnStream(void* stream, ffi::AnyBuffer in, ffi::Result<ffi::AnyBuffer> out, uint64_t function) {
+  const auto copy = std::bit_cast<int (*)(void* to, const void* from, size_t size, void* stream)>(function);
+  const int failure = copy(out->untyped_data(), in.untyped_data(), in.size_bytes(), stream);
+  return failure == 0 ? ffi::Error::Success() : ffi::Error::Internal("the copy failed");
 }
 
 struct Counter {
@@ -34,6 +42,12 @@ ffi::Error Count(Counter* counter, ffi::ResultBufferR0<ffi::S32> out) {
 XLA_FFI_DEFINE_HANDLER_SYMBOL(
     scale_by_position, ScaleByPosition,
     ffi::Ffi::Bind().Arg<ffi::Buffer<ffi::F32>>().Ret<ffi::Buffer<ffi::F32>>().Attr<float>("factor"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(copy_on_stream, CopyOnStream,
+                              ffi::Ffi::Bind()
+                                  .Ctx<ffi::PlatformStream<void*>>()
+                                  .Arg<ffi::AnyBuffer>()
+                                  .Ret<ffi::AnyBuffer>()
+                                  .Attr<uint64_t>("function"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(make_counter, MakeCounter, ffi::Ffi::BindInstantiate());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(count, Count,
                               ffi::Ffi::Bind().Ctx<ffi::State<Counter>>().Ret<ffi::BufferR0<ffi::S32>>());

@@ -38,7 +38,6 @@ DEFAULT_FILES = [
 CACHE = Path.home() / ".cache" / "kiln-jax-suite" / version("jax")
 GENERATED_CASES = 3  # Sampled for each parameterised test.
 FILE_SECONDS = 1800
-NEEDS_SEVERAL_DEVICES = "Kiln runs a program on one device"
 
 
 def run_tests(file: Path, platform: str) -> dict[str, str | None]:
@@ -92,7 +91,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", default=DEFAULT_FILES, help="test files, without .py")
     parser.add_argument("--at-least", type=float, default=0.995, help="share that must pass")
     options = parser.parse_args()
-    passed = failed = left_out = 0
+    passed = failed = 0
     for name in options.names:
         file = options.tests.resolve() / f"{name}.py"
         expected, reasons = passed_by_stock(file), run_tests(file, "kiln")
@@ -100,14 +99,11 @@ def main() -> int:
             reason = reasons.get(test, "it did not run")
             if reason is None:
                 passed += 1
-            elif NEEDS_SEVERAL_DEVICES in reason:
-                left_out += 1
             else:
                 failed += 1
                 print(f"FAIL {name}.py::{test}: {' '.join(reason.split())[:200]}", flush=True)
     share = passed / max(passed + failed, 1)
-    print(f"{passed} of the {passed + failed} one-device tests that stock XLA passes ({share:.2%})")
-    print(f"{left_out} more need several devices")
+    print(f"{passed} of the {passed + failed} tests that stock XLA passes ({share:.2%})")
     return int(share < options.at_least)
 
 

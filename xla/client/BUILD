@@ -22,6 +22,8 @@ kiln_library(
         "//xla/runtime",
         "//xla/runtime:artifact",
         "//xla/runtime:thunk",
+        "//xla/runtime/collectives",
+        "//xla/runtime/custom",
         "//xla/stream_executor",
         "//xla/stream_executor/host",
     ],

@@ -25,6 +25,7 @@ void Completion::Finish(absl::Status status) const {
   std::vector<Callback> callbacks;
   {
     const std::lock_guard lock(state_->mutex);
+    if (IsReady()) return;
     state_->status = std::move(status);
     state_->finished.Notify();
     callbacks.swap(state_->callbacks);

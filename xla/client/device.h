@@ -1,46 +1,64 @@
-// Where buffers live and programs run. Several of these can share the host's memory and cores.
+// Where buffers live and programs run: a GPU, or the host. Several of these can share the host's memory and
+// cores.
 #pragma once
 
 #include <condition_variable>
-#include <deque>
+#include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string_view>
 
-#include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "xla/client/completion.h"
-#include "xla/runtime/run_context.h"
-#include "xla/stream_executor/memory_pool.h"
-#include "xla/stream_executor/stream.h"
+#include "xla/client/work_queue.h"
+#include "xla/stream_executor/device.h"
 
 namespace kiln::client {
+
+// Where a GPU's buffer is. On a CPU both are the same memory.
+enum class Place : uint8_t { kDevice, kHost };
 
 // Thread-safe, and must outlive its buffers.
 class Device {
  public:
-  using Work = absl::AnyInvocable<absl::Status(RunContext&)>;
+  // A GPU's. Copies have streams of their own, so that they overlap with computation.
+  struct Streams {
+    std::unique_ptr<Stream> compute, upload, download;
+  };
 
-  static absl::StatusOr<std::unique_ptr<Device>> Create(int ordinal = 0);
-  ~Device();  // Cancels the work that is still queued or running.
+  static absl::StatusOr<std::unique_ptr<Device>> Create(int ordinal = 0);  // On the host.
+  static absl::StatusOr<std::unique_ptr<Device>> Create(kiln::Device& processor, int ordinal);
+  // On the first processor of the kind that a program's target asks for. The empty target means the host.
+  static absl::StatusOr<std::unique_ptr<Device>> CreateFor(std::string_view target);
+  ~Device();  // Cancels the work that is still queued or running, and waits for it.
 
   int ordinal() const { return ordinal_; }
-  MemoryPool& memory() const;
+  kiln::Device& processor() const { return processor_; }
+  bool is_gpu() const { return streams_.compute != nullptr; }
+  const Streams& streams() const { return streams_; }
+  // Runs long programs. For a GPU, that means feeding them to the compute stream.
+  WorkQueue& queue() { return queue_; }
 
-  // Runs `work` on the device's stream, after all that was enqueued before. It is destroyed before the
-  // completion finishes, so that a waiter finds its references gone.
-  Completion Enqueue(Work work);
-  // Blocks while the queue is long. Queued runs already hold their results' memory, so a caller must not get
-  // far ahead.
-  void WaitForRoom();
+  // If a GPU is full, this waits for unfinished work to let go of its memory.
+  absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t size, Place place = Place::kDevice);
+
+  // Counts work on a GPU's streams as unfinished until `done`.
+  void Track(const Completion& done);
+  // Blocks while a GPU has much unfinished work, or has any and lacks `bytes` of free memory.
+  void WaitForRoom(int64_t bytes);
 
  private:
-  Device(int ordinal, std::unique_ptr<Stream> stream) : ordinal_(ordinal), stream_(std::move(stream)) {}
+  Device(kiln::Device& processor, int ordinal) : processor_(processor), ordinal_(ordinal) {}
 
+  bool WaitForAnyWork();  // False if there is none.
+
+  kiln::Device& processor_;
   const int ordinal_;
   std::mutex mutex_;
   std::condition_variable work_done_;
-  std::deque<RunContext> queued_;  // Of the running work first.
-  std::unique_ptr<Stream> stream_;
+  int64_t started_ = 0, finished_ = 0;
+  Streams streams_;
+  WorkQueue queue_;
 };
 
 }  // namespace kiln::client

@@ -1,160 +1,235 @@
 #include "xla/client/program.h"
 
+#include <algorithm>
 #include <chrono>
 
-#include "absl/algorithm/container.h"
+#include "absl/base/no_destructor.h"
+#include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
 #include "xla/base/status.h"
+#include "xla/client/frame.h"
+#include "xla/runtime/collectives/team.h"
 #include "xla/runtime/proto_conversion.h"
 
 namespace kiln::client {
 namespace {
 
-// Handing a run to the stream's thread and waking the caller afterwards would be a noticeable share of a run
+// Handing a run to the queue's thread and waking the caller afterwards would be a noticeable share of a run
 // shorter than this.
 constexpr std::chrono::nanoseconds kLongestInlineRun = std::chrono::milliseconds(5);
 
-template <typename T>
-using List = absl::InlinedVector<T, 8>;
-using Holds = List<std::shared_ptr<const Contents>>;
-
-// The memory of each result: that of a donated argument where possible, otherwise fresh. A run that is not
-// queued cannot take over memory that queued work has yet to read.
-absl::StatusOr<List<std::shared_ptr<void>>> PlaceResults(const Program& program, Device& device,
-                                                         absl::Span<Buffer* const> arguments,
-                                                         const Holds& holds, absl::Span<const int64_t> kept,
-                                                         bool is_queued) {
-  List<bool> is_kept(arguments.size());
-  for (const int64_t position : kept) {
-    if (position >= 0 && position < is_kept.size()) is_kept[position] = true;
-  }
-  const auto& aliases = program.artifact().program.aliases();
-  for (const proto::Alias& alias : aliases) {
-    const int position = alias.parameter();
-    const bool is_shared = holds[position].use_count() > 2;
-    if (!is_kept[position] && is_shared && absl::c_count(arguments, arguments[position]) > 1) {
-      return InvalidArgument("argument ", position, " is donated, and is also passed as another argument");
-    }
-  }
-  List<std::shared_ptr<void>> results(program.results().size());
-  for (const proto::Alias& alias : aliases) {
-    const Contents& contents = *holds[alias.parameter()];
-    if (is_kept[alias.parameter()] || !arguments[alias.parameter()]->Surrender()) continue;
-    if (!contents.is_borrowed && (is_queued || contents.memory.use_count() == 1)) {
-      results[alias.result()] = contents.memory;
-    }
-  }
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (results[i] != nullptr) continue;
-    KILN_ASSIGN_OR_RETURN(results[i], device.memory().Allocate(program.results()[i].byte_size()));
-  }
-  return results;
+// Runs that span processes pass through this queue too, so that they start in the order of their calls.
+WorkQueue& ClusterQueue() {
+  static absl::NoDestructor<WorkQueue> queue;
+  return *queue;
 }
 
 }  // namespace
 
-// What one run reads and writes.
-struct Program::Frame {
-  int device_ordinal = 0;
-  List<Completion> dependencies;
-  List<void*> parameters, results;
-};
-
-Program::Program(std::unique_ptr<Executable> executable) : executable_(std::move(executable)) {}
-
 absl::StatusOr<std::shared_ptr<Program>> Program::Load(Artifact artifact) {
-  KILN_ASSIGN_OR_RETURN(std::unique_ptr<Executable> executable, Executable::Load(std::move(artifact)));
-  std::shared_ptr<Program> program(new Program(std::move(executable)));
-  for (const proto::Shape& shape : program->artifact().program.parameters()) {
-    KILN_ASSIGN_OR_RETURN(program->parameters_.emplace_back(), FromProto(shape));
+  KILN_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, Device::Create());
+  return Load(std::move(artifact), {{.device = device.get()}});
+}
+
+absl::StatusOr<std::shared_ptr<Program>> Program::Load(Artifact artifact, absl::Span<const Seat> seats,
+                                                       std::shared_ptr<Cluster> cluster) {
+  const int64_t device_count = int64_t{std::max(artifact.program.replica_count(), 1)} *
+                               std::max(artifact.program.partition_count(), 1);
+  KILN_REQUIRE(device_count == seats.size(), artifact.program.name(), " is a program for ", device_count,
+               " devices, not ", seats.size());
+  std::shared_ptr<Program> program(new Program);
+  KILN_RETURN_IF_ERROR(program->DescribeInterface(artifact.program));
+  program->unloaded_ = std::move(artifact);
+  std::vector<TeamMember> members;
+  for (int number = 0; number < seats.size(); ++number) {
+    Device* const device = seats[number].device;
+    members.push_back({.process = seats[number].process,
+                       .device = device != nullptr ? &device->processor() : nullptr,
+                       .id = seats[number].id});
+    if (device == nullptr) continue;
+    std::vector<Loaded>& loads = program->loads_;
+    std::shared_ptr<const Executable> executable;
+    if (loads.empty()) {
+      KILN_ASSIGN_OR_RETURN(executable, Executable::Load(std::move(program->unloaded_), device->processor()));
+    } else if (loads[0].processor != &device->processor()) {
+      KILN_ASSIGN_OR_RETURN(executable, Executable::Load(program->artifact(), device->processor()));
+    } else {
+      executable = loads[0].executable;
+    }
+    loads.push_back({number, &device->processor(), std::move(executable)});
   }
-  for (const proto::Shape& shape : program->artifact().program.results()) {
-    KILN_ASSIGN_OR_RETURN(program->results_.emplace_back(), FromProto(shape));
+  if (device_count > 1 && !program->loads_.empty()) {
+    KILN_ASSIGN_OR_RETURN(program->team_, Team::Create(std::move(members), std::move(cluster)));
+    program->spans_processes_ = program->team_->spans_processes();
   }
   return program;
 }
 
-absl::Status Program::CheckArguments(const Device& device, absl::Span<Buffer* const> arguments) const {
-  const std::string& name = artifact().program.name();
-  if (arguments.size() != parameters_.size()) {
-    return InvalidArgument(name, " takes ", parameters_.size(), " arguments, not ", arguments.size());
+absl::Status Program::DescribeInterface(const proto::Program& program) {
+  for (const proto::Shape& shape : program.parameters()) {
+    KILN_ASSIGN_OR_RETURN(parameters_.emplace_back(), FromProto(shape));
   }
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const Buffer& argument = *arguments[i];
-    // Any buffer can stand for a token, which only orders the runs.
-    if (argument.shape() != parameters_[i] && parameters_[i].type != ElementType::kToken) {
-      return InvalidArgument("argument ", i, " of ", name, " is ", argument.shape(), ", not ",
-                             parameters_[i]);
-    }
-    if (&argument.device() != &device) {
-      return InvalidArgument("argument ", i, " of ", name, " is on device ", argument.device().ordinal(),
-                             ", not ", device.ordinal());
+  run_bytes_ = program.arena_size();
+  for (int i = 0; i < program.results_size(); ++i) {
+    KILN_ASSIGN_OR_RETURN(results_.emplace_back(), FromProto(program.results(i)));
+    const bool is_on_host =
+        i < program.result_memory_kinds_size() && program.result_memory_kinds(i).ends_with("_host");
+    result_places_.push_back(is_on_host ? Place::kHost : Place::kDevice);
+    run_bytes_ += results_.back().byte_size();
+  }
+  for (const proto::Alias& alias : program.aliases()) {
+    if (static_cast<size_t>(alias.result()) < results_.size())
+      run_bytes_ -= results_[alias.result()].byte_size();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Program::CheckArguments(absl::Span<Device* const> devices,
+                                     absl::Span<Buffer* const> arguments) const {
+  const std::string& name = artifact().program.name();
+  KILN_REQUIRE(devices.size() == loads_.size() && !devices.empty(), name, " runs on ", loads_.size(),
+               " of this process's devices, not ", devices.size());
+  KILN_REQUIRE(arguments.size() == devices.size() * parameters_.size(), name, " takes ", parameters_.size(),
+               " arguments, not ", arguments.size() / devices.size());
+  Buffer* const* next = arguments.data();
+  for (size_t position = 0; position < devices.size(); ++position) {
+    const Device& device = *devices[position];
+    KILN_REQUIRE(&device.processor() == loads_[position].processor, name, " is not loaded on device ",
+                 device.ordinal());
+    for (size_t i = 0; i < parameters_.size(); ++i) {
+      const Buffer& argument = **next++;
+      // Any buffer can stand for a token, which only orders the runs.
+      KILN_REQUIRE(argument.shape() == parameters_[i] || parameters_[i].type == ElementType::kToken,
+                   "argument ", i, " of ", name, " is ", argument.shape(), ", not ", parameters_[i]);
+      KILN_REQUIRE(&argument.device() == &device, "argument ", i, " of ", name, " is on device ",
+                   argument.device().ordinal(), ", not ", device.ordinal());
     }
   }
   return absl::OkStatus();
 }
 
-// Only a measurement can tell: the compiler's estimates count a loop's body once.
-bool Program::IsShort() const {
-  return last_nanoseconds_.load(std::memory_order_relaxed) < kLongestInlineRun.count();
+absl::StatusOr<bool> Program::Prepare(Frame& frame, absl::Span<Buffer* const> arguments,
+                                      const ExecuteOptions& options) const {
+  KILN_RETURN_IF_ERROR(CheckArguments(frame.devices, arguments));
+  for (Device* device : frame.devices) {
+    if (device->is_gpu()) device->WaitForRoom(run_bytes_);
+  }
+  KILN_RETURN_IF_ERROR(frame.TakeArguments(arguments));
+  // Only a measurement can tell: the compiler's estimates count a loop's body once.
+  const bool is_short = last_nanoseconds_.load(std::memory_order_relaxed) < kLongestInlineRun.count();
+  const bool must_wait =
+      !frame.dependencies.empty() || (spans_processes_ && !ClusterQueue().last().IsReady());
+  // A callback may call Kiln again and wait, so it must never occupy the queue.
+  const bool is_queued =
+      options.may_be_asynchronous && !loads_[0].executable->calls_host() && (!is_short || must_wait);
+  if (is_queued) frame.devices[0]->queue().WaitForRoom();
+  KILN_RETURN_IF_ERROR(frame.PlaceResults(artifact().program, results_, result_places_, arguments,
+                                          options.kept_arguments, is_queued));
+  return is_queued;
 }
 
-absl::Status Program::Run(const Frame& frame, RunContext& context) {
-  for (const Completion& dependency : frame.dependencies) KILN_RETURN_IF_ERROR(dependency.Wait());
-  context.device_ordinal = frame.device_ordinal;
+absl::Status Program::Withdraw(absl::Status cause) const {
+  if (spans_processes_) team_->Abandon(cause);
+  return cause;
+}
+
+absl::Status Program::RunExecutables(const Frame& frame, absl::Span<RunContext> contexts) const {
+  if (team_ == nullptr) return loads_[0].executable->Run(frame.parameters, frame.results, contexts[0]);
+  absl::InlinedVector<DeviceRun, 8> runs;
+  for (size_t i = 0; i < loads_.size(); ++i) {
+    runs.push_back({.executable = loads_[i].executable.get(),
+                    .parameters = {frame.parameters.data() + i * parameters_.size(), parameters_.size()},
+                    .results = {frame.results.data() + i * results_.size(), results_.size()},
+                    .context = &contexts[i]});
+  }
+  return Executable::RunTogether(runs, *team_);
+}
+
+absl::Status Program::Issue(Frame& frame, absl::Span<RunContext> contexts) {
+  for (const Completion& dependency : frame.dependencies) {
+    if (absl::Status status = dependency.Wait(); !status.ok()) return Withdraw(std::move(status));
+  }
+  for (size_t i = 0; i < loads_.size(); ++i) {
+    const Device& device = *frame.devices[i];
+    contexts[i].device_ordinal = device.ordinal();
+    contexts[i].device_number = loads_[i].device_number;
+    contexts[i].stream = device.streams().compute.get();
+  }
   const auto start = std::chrono::steady_clock::now();
-  absl::Status status = executable_->Run(frame.parameters, frame.results, context);
+  const auto run = [&] { return RunExecutables(frame, contexts); };
+  absl::Status status = frame.staged.empty() ? run() : frame.Stage(run);
   const std::chrono::nanoseconds duration = std::chrono::steady_clock::now() - start;
   last_nanoseconds_.store(duration.count(), std::memory_order_relaxed);
   return status;
 }
 
-absl::StatusOr<Execution> Program::Execute(Device& device, absl::Span<Buffer* const> arguments,
+absl::Status Program::RunInline(Frame& frame, const ExecuteOptions& options) {
+  if (spans_processes_) ClusterQueue().last().Wait().IgnoreError();
+  absl::FixedArray<RunContext, 1> contexts(loads_.size());
+  for (RunContext& context : contexts) {
+    context.user_data = options.user_data;
+    context.call_host = options.call_host;
+  }
+  return Issue(frame, absl::MakeSpan(contexts));
+}
+
+Completion Program::Enqueue(Frame frame, const Completion& gpu_done, const ExecuteOptions& options) {
+  absl::InlinedVector<WorkQueue*, 8> queues;
+  for (Device* device : frame.devices) queues.push_back(&device->queue());
+  if (spans_processes_) queues.push_back(&ClusterQueue());
+  return WorkQueue::Enqueue(queues, [self = shared_from_this(), frame = std::move(frame), gpu_done,
+                                     user_data = options.user_data](absl::Span<RunContext> contexts) mutable {
+    for (RunContext& context : contexts) context.user_data = user_data;
+    absl::Status status = self->Issue(frame, contexts);
+    if (frame.devices[0]->is_gpu()) {
+      if (!status.ok()) gpu_done.Finish(status);
+      std::move(frame).Retire(std::move(self), gpu_done);
+    }
+    return status;
+  });
+}
+
+absl::StatusOr<Execution> Program::Execute(absl::Span<Device* const> devices,
+                                           absl::Span<Buffer* const> arguments,
                                            const ExecuteOptions& options) {
-  KILN_RETURN_IF_ERROR(CheckArguments(device, arguments));
-  Frame frame{.device_ordinal = device.ordinal()};
-  Holds holds;
-  holds.reserve(arguments.size());
-  for (const Buffer* argument : arguments) {
-    KILN_ASSIGN_OR_RETURN(holds.emplace_back(), argument->Hold());
-    frame.parameters.push_back(holds.back()->memory.get());
-    const Completion& ready = argument->ready();
-    if (!ready.IsReady() || !ready.Wait().ok()) frame.dependencies.push_back(ready);
-  }
+  Frame frame{.devices = {devices.begin(), devices.end()}};
+  const absl::StatusOr<bool> is_queued = Prepare(frame, arguments, options);
+  if (!is_queued.ok()) return Withdraw(is_queued.status());
 
-  // A callback may call Kiln again and wait, so it must never occupy the stream.
-  const bool is_queued =
-      options.may_be_asynchronous && !executable_->calls_host() && !(IsShort() && frame.dependencies.empty());
-  if (is_queued) device.WaitForRoom();
-  KILN_ASSIGN_OR_RETURN(List<std::shared_ptr<void>> results,
-                        PlaceResults(*this, device, arguments, holds, options.kept_arguments, is_queued));
-  for (const std::shared_ptr<void>& memory : results) frame.results.push_back(memory.get());
-
-  Execution execution;
-  if (is_queued) {
-    List<std::shared_ptr<void>> in_use = results;
-    for (const auto& hold : holds) in_use.push_back(hold->memory);
-    execution.done =
-        device.Enqueue([self = shared_from_this(), frame = std::move(frame), in_use = std::move(in_use),
-                        user_data = options.user_data](RunContext& context) {
-          context.user_data = user_data;
-          return self->Run(frame, context);
-        });
+  const bool is_gpu = devices[0]->is_gpu();
+  Progress progress;
+  if (is_gpu) progress.done = Completion::Pending();
+  absl::Status status;
+  if (*is_queued) {
+    progress.issued = Enqueue(frame.Detach(), progress.done, options);
   } else {
-    RunContext context{.user_data = options.user_data, .call_host = options.call_host};
-    KILN_RETURN_IF_ERROR(Run(frame, context));
+    status = RunInline(frame, options);
+    if (is_gpu) frame.Detach().Retire(shared_from_this(), progress.done);
   }
-  execution.results.reserve(results.size());
-  for (size_t i = 0; i < results.size(); ++i) {
-    execution.results.push_back(
-        std::make_unique<Buffer>(device, results_[i], Contents{std::move(results[i])}, execution.done));
+  if (is_gpu) {
+    for (Device* device : devices) device->Track(progress.done);
+  } else {
+    progress.done = progress.issued;
+  }
+  KILN_RETURN_IF_ERROR(status);
+
+  Execution execution{.done = progress.done};
+  execution.results.reserve(frame.result_memory.size());
+  for (Device* device : devices) {
+    for (size_t i = 0; i < results_.size(); ++i) {
+      Contents contents{.memory = std::move(frame.result_memory[execution.results.size()]),
+                        .place = result_places_[i]};
+      execution.results.push_back(
+          std::make_unique<Buffer>(*device, results_[i], std::move(contents), progress));
+    }
   }
   return execution;
 }
 
 absl::StatusOr<std::vector<Literal>> Run(Artifact artifact, absl::Span<const Literal> arguments) {
-  KILN_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, Device::Create());
-  KILN_ASSIGN_OR_RETURN(const std::shared_ptr<Program> program, Program::Load(std::move(artifact)));
+  KILN_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, Device::CreateFor(artifact.program.target()));
+  KILN_ASSIGN_OR_RETURN(const std::shared_ptr<Program> program,
+                        Program::Load(std::move(artifact), {{.device = device.get()}}));
   std::vector<std::unique_ptr<Buffer>> buffers;
   std::vector<Buffer*> pointers;
   for (const Literal& argument : arguments) {
@@ -164,6 +239,7 @@ absl::StatusOr<std::vector<Literal>> Run(Artifact artifact, absl::Span<const Lit
   }
   KILN_ASSIGN_OR_RETURN(const Execution execution,
                         program->Execute(*device, pointers, {.may_be_asynchronous = false}));
+  KILN_RETURN_IF_ERROR(execution.done.Wait());
   std::vector<Literal> results;
   for (const std::unique_ptr<Buffer>& result : execution.results) {
     KILN_ASSIGN_OR_RETURN(results.emplace_back(), result->ToLiteral());

@@ -42,7 +42,7 @@ class ProgramTest : public testing::Test {
   }
   // Keeps the stream busy until `resume_` is notified.
   void Stall() {
-    device_->Enqueue([this](RunContext&) {
+    WorkQueue::Enqueue({&device_->queue()}, [this](absl::Span<RunContext>) {
       resume_.WaitForNotification();
       return absl::OkStatus();
     });
@@ -94,7 +94,7 @@ TEST_F(ProgramTest, InlineDonationSparesMemoryThatQueuedWorkWillRead) {
 
 TEST_F(ProgramTest, AnArgumentsErrorReachesResultsAndCopies) {
   const Completion ready = Completion::Pending();
-  Buffer failing(*device_, kShape, {std::make_shared<int32_t>()}, ready);
+  Buffer failing(*device_, kShape, {std::make_shared<int32_t>()}, {ready, ready});
   const std::unique_ptr<Buffer> copy = Execute(*one_, failing)->CopyTo(*device_).value();
   ready.Finish(absl::DataLossError("lost"));
   EXPECT_EQ(copy->ToLiteral().status(), absl::DataLossError("lost"));
@@ -116,8 +116,8 @@ TEST_F(ProgramTest, BadArgumentsAreErrorsAndConsumeNothing) {
 
 TEST_F(ProgramTest, DestroyingTheDeviceCancelsItsWork) {
   std::unique_ptr<Device> device = Device::Create().value();
-  const Completion done = device->Enqueue([](RunContext& context) {
-    while (context.cancelled == 0) std::this_thread::yield();
+  const Completion done = WorkQueue::Enqueue({&device->queue()}, [](absl::Span<RunContext> contexts) {
+    while (contexts[0].cancelled == 0) std::this_thread::yield();
     return absl::CancelledError();
   });
   device.reset();

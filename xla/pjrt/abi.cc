@@ -27,6 +27,18 @@ OwnedText::OwnedText(std::string bytes)
   text = *owner;
 }
 
+NamedValue NamedValue::String(std::string_view name, std::string_view value) {
+  return {.name = name, .kind = Kind::kString, .text = value.data(), .count = value.size()};
+}
+
+NamedValue NamedValue::Integer(std::string_view name, int64_t value) {
+  return {.name = name, .integer = value};
+}
+
+NamedValue NamedValue::Bool(std::string_view name, bool value) {
+  return {.name = name, .kind = Kind::kBool, .boolean = value};
+}
+
 NamedValue NamedValue::Float(std::string_view name, float value) {
   return {.name = name, .kind = Kind::kFloat, .real = value};
 }
@@ -41,12 +53,12 @@ BufferType ToBufferType(ElementType type) {
   return static_cast<BufferType>(found - kBufferTypes + 1);
 }
 
-absl::StatusOr<ElementType> FromBufferType(BufferType type) {
+absl::StatusOr<Shape> MakeShape(BufferType type, DimensionSpan dimensions) {
   const int number = static_cast<int>(type);
   if (number < 1 || number > std::size(kBufferTypes)) {
     return Unimplemented("Kiln does not support PJRT's element type ", number);
   }
-  return kBufferTypes[number - 1];
+  return Shape{kBufferTypes[number - 1], Dimensions(dimensions.begin(), dimensions.end())};
 }
 
 }  // namespace kiln::pjrt

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "xla/base/element_type.h"
+#include "xla/base/shape.h"
 
 namespace kiln::pjrt {
 
@@ -50,6 +51,9 @@ struct OwnedText {
 
 struct NamedValue {
   enum class Kind : int32_t { kString, kInteger, kIntegerList, kFloat, kBool };
+  static NamedValue String(std::string_view name, std::string_view value);
+  static NamedValue Integer(std::string_view name, int64_t value);
+  static NamedValue Bool(std::string_view name, bool value);
   static NamedValue Float(std::string_view name, float value);
   static NamedValue IntegerList(std::string_view name, absl::Span<const int64_t> values);
 
@@ -58,6 +62,7 @@ struct NamedValue {
   Kind kind = Kind::kInteger;
   union {
     int64_t integer = 0;
+    const char* text;
     const int64_t* integers;
     float real;
     bool boolean;
@@ -67,7 +72,7 @@ struct NamedValue {
 
 enum class BufferType : int32_t {};
 BufferType ToBufferType(ElementType type);
-absl::StatusOr<ElementType> FromBufferType(BufferType type);
+absl::StatusOr<Shape> MakeShape(BufferType type, DimensionSpan dimensions);
 
 struct MemoryLayout {
   Header header;

@@ -9,6 +9,7 @@
 #include "xla/pjrt/entry_points.h"
 #include "xla/pjrt/profiler.h"
 #include "xla/pjrt/slots.h"
+#include "xla/pjrt/stream_extension.h"
 
 namespace kiln::pjrt {
 namespace {
@@ -63,10 +64,12 @@ const Api* MakeApi() {
   AddExecutableEntryPoints(entry_points);
   AddExecutionEntryPoints(entry_points);
   AddLayoutEntryPoints(entry_points);
-  static const Extension<kLayoutsExtension, kLayoutsSlots> layouts(entry_points, nullptr);
+  AddRemoteCopyEntryPoints(entry_points);
+  static const Extension<kCrossHostExtension, kCrossHostSlots> cross_host(entry_points, nullptr);
+  static const Extension<kLayoutsExtension, kLayoutsSlots> layouts(entry_points, &cross_host);
   static const Extension<kShardingsExtension, kShardingsSlots> shardings(entry_points, &layouts);
   static const Extension<kFfiExtension, kFfiSlots> ffi(entry_points, &shardings);
-  static const Api api = {.header = {offsetof(Api, future_slots), ProfilerExtension(&ffi)},
+  static const Api api = {.header = {offsetof(Api, future_slots), ProfilerExtension(StreamExtension(&ffi))},
                           .slots = TakeSlots<kApiSlots>(entry_points)};
   CHECK(entry_points.empty()) << "an entry point has a name that no table lists";
   return &api;

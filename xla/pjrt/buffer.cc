@@ -1,5 +1,6 @@
 #include "xla/pjrt/buffer.h"
 
+#include <bit>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -20,7 +21,8 @@ using client::StridedArray;
 
 enum class HostSemantics : int32_t { kValidDuringCall, kValidUntilCopied, kImmutableShared, kMutableShared };
 
-// The `kiln` package passes one of these in place of a DLPack tensor's stream.
+// The `kiln` package passes one of these in place of a DLPack tensor's stream, which is the device's own or
+// none. Any other value is a stream on which another library is still computing the array.
 enum class DlpackCopy : intptr_t { kIfNeeded, kAlways, kNever };
 
 // What NumPy views and DLPack consumers hold. The holds are not in the buffers, because jaxlib destroys a
@@ -49,11 +51,6 @@ class Exports {
   std::multimap<const Buffer*, std::shared_ptr<const Contents>> holds_;
 };
 
-absl::StatusOr<Shape> MakeShape(BufferType type, Array<int64_t> dimensions) {
-  KILN_ASSIGN_OR_RETURN(const ElementType element_type, FromBufferType(type));
-  return Shape{element_type, Dimensions(dimensions.data, dimensions.data + dimensions.size)};
-}
-
 absl::StatusOr<Dimensions> MajorToMinor(const MemoryLayout* layout, int64_t rank) {
   const Dimensions row_major = Sequence(rank);
   if (layout == nullptr) return row_major;
@@ -63,41 +60,78 @@ absl::StatusOr<Dimensions> MajorToMinor(const MemoryLayout* layout, int64_t rank
   return order;
 }
 
-Memory* Destination(const Device* device, Memory* memory) {
-  return memory != nullptr ? memory : device->memories[0];
+absl::StatusOr<Memory*> MemoryOf(const Device* device, Memory* memory) {
+  if (memory != nullptr) return memory;
+  KILN_RETURN_IF_ERROR(device->CheckIsLocal());
+  return device->memories[0];
 }
 
 // Sharing is allowed at any address, but users do overwrite a NumPy array after passing it to JAX. So Kiln
 // shares only an array that XLA:CPU would share too, and only if a copy would take noticeable time.
-bool ShouldBorrow(const StridedArray& array) {
+bool ShouldBorrow(const StridedArray& array, const client::Device& device) {
   constexpr int64_t kSmallestBorrowed = 4096;
-  return reinterpret_cast<uintptr_t>(array.data) % kBufferAlignment == 0 &&
-         array.shape.byte_size() >= kSmallestBorrowed && client::Buffer::CanBorrow(array);
+  return !device.is_gpu() && reinterpret_cast<uintptr_t>(array.data) % kBufferAlignment == 0 &&
+         array.shape.byte_size() >= kSmallestBorrowed && client::Buffer::CanBorrow(array, device);
 }
 
-// Borrows the array's memory or copies it, and calls `release` when done with it. A failure never calls it.
+template <typename Release>
+Contents Borrowed(const StridedArray& array, const Memory& memory, Release release) {
+  return {
+      {const_cast<void*>(array.data), [release](void*) { release(); }}, /*is_borrowed=*/true, memory.place()};
+}
+
+// Borrows a host array's memory or copies it, and calls `release` when done with it. A failure never calls
+// it.
 template <typename Release>
 absl::StatusOr<Buffer*> Import(const StridedArray& array, Memory* memory, bool borrow, Release release) {
   client::Device& device = *memory->device->device;
   if (borrow) {
-    Contents contents{{const_cast<void*>(array.data), [release](void*) { release(); }}, /*is_borrowed=*/true};
-    return new Buffer{std::make_unique<client::Buffer>(device, array.shape, std::move(contents)), memory};
+    return new Buffer{
+        std::make_unique<client::Buffer>(device, array.shape, Borrowed(array, *memory, release)), memory};
   }
-  KILN_ASSIGN_OR_RETURN(std::unique_ptr<client::Buffer> copy, client::Buffer::CopyOf(array, device));
+  KILN_ASSIGN_OR_RETURN(std::unique_ptr<client::Buffer> copy,
+                        client::Buffer::CopyOf(array, device, memory->place()));
+  release();
+  return new Buffer{std::move(copy), memory};
+}
+
+// The same for an array in a GPU's memory, which is ready in the order of the compute stream.
+template <typename Release>
+absl::StatusOr<Buffer*> ImportFromGpu(const StridedArray& array, Memory* memory, bool borrow,
+                                      Release release) {
+  client::Device& device = *memory->device->device;
+  const Completion ready = Completion::Pending();
+  device.streams().compute->OnCompletion([ready](absl::Status status) { ready.Finish(std::move(status)); });
+  const auto view = [&](auto let_go) {
+    return std::make_unique<client::Buffer>(device, array.shape, Borrowed(array, *memory, let_go),
+                                            client::Progress{.done = ready});
+  };
+  if (borrow) return new Buffer{view(release), memory};
+  // The caller may overwrite the array as soon as it has a copy, so both ways wait.
+  std::unique_ptr<client::Buffer> copy;
+  if (array.IsRowMajor()) {
+    KILN_ASSIGN_OR_RETURN(copy, view([] {})->CopyTo(device));
+    KILN_RETURN_IF_ERROR(copy->ready().Wait());
+  } else {
+    KILN_ASSIGN_OR_RETURN(const Literal as_stored, view([] {})->ToLiteral());
+    KILN_ASSIGN_OR_RETURN(
+        copy, client::Buffer::CopyOf({array.shape, as_stored.bytes().data(), array.byte_strides}, device));
+  }
   release();
   return new Buffer{std::move(copy), memory};
 }
 
 // JAX turns an error that says "is not aligned to" into its own advice.
-absl::Status WhyNotShared(const StridedArray& array) {
+absl::Status WhyNotShared(const StridedArray& array, const Memory& memory) {
   if (!array.IsRowMajor()) return InvalidArgument("an array that is not row-major requires a copy");
-  return InvalidArgument("the array is not aligned to ", ByteWidth(ComponentType(array.shape.type)),
+  return InvalidArgument("the array is not aligned to ",
+                         client::Buffer::Alignment(array.shape.type, *memory.device->device, memory.place()),
                          " bytes.");
 }
 
 absl::Status CopyTo(const Buffer* source, Memory* memory, Buffer*& copy) {
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<client::Buffer> array,
-                        source->array->CopyTo(*memory->device->device));
+                        source->array->CopyTo(*memory->device->device, memory->place()));
   copy = new Buffer{std::move(array), memory};
   return absl::OkStatus();
 }
@@ -107,12 +141,14 @@ void AddCreationEntryPoints(EntryPoints& api) {
           [](const Client*, const void* data, BufferType type, Array<int64_t> dimensions,
              Array<int64_t> byte_strides, HostSemantics semantics, const Device* device, Memory* memory,
              const MemoryLayout*, Completion*& done_with_data, Buffer*& buffer) {
-            KILN_ASSIGN_OR_RETURN(Shape shape, MakeShape(type, dimensions));
+            KILN_ASSIGN_OR_RETURN(Shape shape, MakeShape(type, dimensions.span()));
             const StridedArray array{std::move(shape), data,
                                      Dimensions(byte_strides.data, byte_strides.data + byte_strides.size)};
-            const bool borrow = semantics >= HostSemantics::kImmutableShared && ShouldBorrow(array);
+            KILN_ASSIGN_OR_RETURN(memory, MemoryOf(device, memory));
+            const bool borrow =
+                semantics >= HostSemantics::kImmutableShared && ShouldBorrow(array, *memory->device->device);
             const Completion done = borrow ? Completion::Pending() : Completion();
-            KILN_ASSIGN_OR_RETURN(buffer, Import(array, Destination(device, memory), borrow, [borrow, done] {
+            KILN_ASSIGN_OR_RETURN(buffer, Import(array, memory, borrow, [borrow, done] {
                                     if (borrow) done.Finish(absl::OkStatus());
                                   }));
             done_with_data = new Completion(done);
@@ -123,34 +159,51 @@ void AddCreationEntryPoints(EntryPoints& api) {
           [](const Client*, void* data, Array<int64_t> dimensions, BufferType type,
              const MemoryLayout* layout, const Device* device, void (*release)(void*, void*),
              void* release_argument, DlpackCopy copy, Buffer*& buffer, Memory* memory) {
-            KILN_ASSIGN_OR_RETURN(const Shape shape, MakeShape(type, dimensions));
+            KILN_ASSIGN_OR_RETURN(const Shape shape, MakeShape(type, dimensions.span()));
             KILN_ASSIGN_OR_RETURN(const Dimensions order, MajorToMinor(layout, shape.rank()));
             StridedArray array{
                 shape, data, Pick(RowMajorStrides(Pick(shape.dimensions, order)), InversePermutation(order))};
             for (int64_t& stride : array.byte_strides) stride *= ByteWidth(shape.type);
-            const bool borrow = copy != DlpackCopy::kAlways && client::Buffer::CanBorrow(array);
-            if (copy == DlpackCopy::kNever && !borrow && shape.byte_size() > 0) return WhyNotShared(array);
-            KILN_ASSIGN_OR_RETURN(buffer, Import(array, Destination(device, memory), borrow, [=] {
-                                    if (release != nullptr) release(data, release_argument);
-                                  }));
+            KILN_ASSIGN_OR_RETURN(memory, MemoryOf(device, memory));
+            client::Device& owner = *memory->device->device;
+            const bool borrow =
+                copy != DlpackCopy::kAlways && client::Buffer::CanBorrow(array, owner, memory->place());
+            if (copy == DlpackCopy::kNever && !borrow && shape.byte_size() > 0) {
+              return WhyNotShared(array, *memory);
+            }
+            const auto let_go = [=] {
+              if (release != nullptr) release(data, release_argument);
+            };
+            if (!owner.is_gpu() || memory->place() == client::Place::kHost) {
+              KILN_ASSIGN_OR_RETURN(buffer, Import(array, memory, borrow, let_go));
+              return absl::OkStatus();
+            }
+            Stream& stream = *owner.streams().compute;
+            if (void* producer = std::bit_cast<void*>(copy);
+                copy > DlpackCopy::kNever && producer != stream.native_handle()) {
+              KILN_RETURN_IF_ERROR(stream.WaitForForeign(producer));
+            }
+            KILN_ASSIGN_OR_RETURN(buffer, ImportFromGpu(array, memory, borrow, let_go));
             return absl::OkStatus();
           });
 
-  api.Add("Client_CreateUninitializedBuffer", [](const Client*, Array<int64_t> dimensions, BufferType type,
-                                                 const MemoryLayout*, const Device* device, Memory* memory,
-                                                 Buffer*& buffer) {
-    // Zeros, because not every pattern of bits is a value of every type.
-    static constexpr std::byte kZero[16] = {};
-    KILN_ASSIGN_OR_RETURN(const Shape shape, MakeShape(type, dimensions));
-    const StridedArray zeros{shape, kZero, Dimensions(shape.rank(), 0)};
-    KILN_ASSIGN_OR_RETURN(buffer, Import(zeros, Destination(device, memory), /*borrow=*/false, [] {}));
-    return absl::OkStatus();
-  });
+  api.Add("Client_CreateUninitializedBuffer",
+          [](const Client*, Array<int64_t> dimensions, BufferType type, const MemoryLayout*,
+             const Device* device, Memory* memory, Buffer*& buffer) {
+            // Zeros, because not every pattern of bits is a value of every type.
+            static constexpr std::byte kZero[16] = {};
+            KILN_ASSIGN_OR_RETURN(const Shape shape, MakeShape(type, dimensions.span()));
+            const StridedArray zeros{shape, kZero, Dimensions(shape.rank(), 0)};
+            KILN_ASSIGN_OR_RETURN(memory, MemoryOf(device, memory));
+            KILN_ASSIGN_OR_RETURN(buffer, Import(zeros, memory, /*borrow=*/false, [] {}));
+            return absl::OkStatus();
+          });
 
   api.Add("Buffer_CopyToMemory",
           [](const Buffer* source, Memory* memory, Buffer*& copy) { return CopyTo(source, memory, copy); });
   api.Add("Buffer_CopyToDevice", [](const Buffer* source, const Device* device, Buffer*& copy) {
-    return CopyTo(source, device->memories[0], copy);
+    KILN_ASSIGN_OR_RETURN(Memory* const memory, MemoryOf(device, nullptr));
+    return CopyTo(source, memory, copy);
   });
 }
 
@@ -209,7 +262,8 @@ void AddBufferEntryPoints(EntryPoints& api) {
           [](const Buffer* buffer, size_t& size) { size = buffer->array->shape().byte_size(); });
   api.Add("Buffer_Device", [](const Buffer* buffer, Device*& device) { device = buffer->memory->device; });
   api.Add("Buffer_Memory", [](const Buffer* buffer, Memory*& memory) { memory = buffer->memory; });
-  api.Add("Buffer_IsOnCpu", [](const Buffer*, bool& is_on_cpu) { is_on_cpu = true; });
+  api.Add("Buffer_IsOnCpu",
+          [](const Buffer* buffer, bool& is_on_cpu) { is_on_cpu = buffer->array->is_on_host(); });
 }
 
 }  // namespace kiln::pjrt

@@ -80,5 +80,6 @@ void AddBufferEntryPoints(EntryPoints& api);
 void AddExecutableEntryPoints(EntryPoints& api);
 void AddExecutionEntryPoints(EntryPoints& api);
 void AddLayoutEntryPoints(EntryPoints& api);
+void AddRemoteCopyEntryPoints(EntryPoints& api);
 
 }  // namespace kiln::pjrt

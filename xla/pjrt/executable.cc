@@ -8,10 +8,14 @@
 #include "absl/strings/str_cat.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/xxhash.h"
+#include "xla/backends/backend.h"
 #include "xla/base/status.h"
 #include "xla/client/compiler.h"
+#include "xla/hlo/text.h"
 #include "xla/pjrt/entry_points.h"
 #include "xla/pjrt/messages.pb.h"
+#include "xla/pjrt/python_bridge.h"
+#include "xla/spmd/inspection.h"
 #include "xla/translate/requested_layouts.h"
 
 namespace kiln::pjrt {
@@ -51,18 +55,10 @@ std::string ToString(const proto::CompileOptions::Override::Value& value) {
 absl::StatusOr<std::unique_ptr<Executable>> Configure(Client* client, std::string_view compile_options) {
   proto::CompileOptions message;
   if (!message.ParseFromString(compile_options)) return InvalidArgument("the compile options are malformed");
-  const proto::CompileOptions::Build& build = message.build();
-  if (const int64_t count = build.replica_count() * build.partition_count(); count > 1) {
-    return Unimplemented("Kiln runs a program on one device, and this one is sharded over ", count);
-  }
-  int64_t device_id = 0;
-  for (const auto& partition : build.device_assignment().partitions()) {
-    for (const int64_t id : partition.replica_devices()) device_id = id;
-  }
   auto executable = std::make_unique<Executable>();
   executable->client = client;
   executable->compile_options = compile_options;
-  KILN_ASSIGN_OR_RETURN(executable->device, client->FindDevice(device_id));
+  KILN_ASSIGN_OR_RETURN(executable->placement, Placement::From(message.build(), *client));
   KILN_ASSIGN_OR_RETURN(executable->options, Options::FromEnvironment());
   for (const proto::CompileOptions::Override& entry : message.overrides()) {
     KILN_RETURN_IF_ERROR(executable->options.Set(entry.flag(), ToString(entry.value())));
@@ -70,13 +66,39 @@ absl::StatusOr<std::unique_ptr<Executable>> Configure(Client* client, std::strin
   return executable;
 }
 
+Destination DestinationOf(const Executable& executable) {
+  const std::vector<Device*>& devices = executable.placement.devices;
+  return DestinationFor(*(devices.empty() ? executable.client->local_devices : devices)[0]->device);
+}
+
+absl::StatusOr<Artifact> Compile(const Executable& executable, std::string_view source) {
+  KILN_ASSIGN_OR_RETURN(Module module, client::ReadProgram(source));
+  executable.placement.ApplyTo(module);
+  const ScopedShardingInspector inspector(ReportShardingToPython);
+  KILN_ASSIGN_OR_RETURN(Artifact artifact,
+                        CompileModule(module, executable.options, DestinationOf(executable)));
+  artifact.source = source;
+  return artifact;
+}
+
+// What another release of Kiln has saved is compiled afresh.
+absl::StatusOr<Artifact> Restore(const Executable& executable, std::string_view bytes) {
+  absl::StatusOr<Artifact> artifact = Artifact::Deserialize(bytes);
+  if (!absl::IsFailedPrecondition(artifact.status())) return artifact;
+  KILN_ASSIGN_OR_RETURN(const std::string source, Artifact::SourceOf(bytes));
+  return Compile(executable, source);
+}
+
 absl::StatusOr<Handle> Load(std::unique_ptr<Executable> executable, Artifact artifact) {
   const auto hash = [](std::string_view bytes) {
     return absl::Hex(llvm::xxh3_64bits(llvm::StringRef(bytes)), absl::kZeroPad16);
   };
-  executable->fingerprint = absl::StrCat(hash(artifact.source), hash(executable->compile_options));
+  executable->fingerprint =
+      absl::StrCat(hash(artifact.source), hash(executable->compile_options), artifact.program.target());
   KILN_ASSIGN_OR_RETURN(RequestedLayouts layouts, ReadRequestedLayouts(artifact.source));
-  KILN_ASSIGN_OR_RETURN(executable->program, client::Program::Load(std::move(artifact)));
+  KILN_ASSIGN_OR_RETURN(
+      executable->program,
+      client::Program::Load(std::move(artifact), executable->placement.seats, executable->client->cluster));
   executable->parameter_layouts.Assign(executable->program->parameters(), std::move(layouts.parameters));
   executable->result_layouts.Assign(executable->program->results(), std::move(layouts.results));
 
@@ -96,6 +118,9 @@ absl::StatusOr<Handle> Load(std::unique_ptr<Executable> executable, Artifact art
     executable->result_memory_kinds.push_back(kind);
     executable->result_memory_names.Add(kMemoryKinds[kind]);
   }
+  for (const std::string& sharding : program.parameter_shardings())
+    executable->parameter_shardings.Add(sharding);
+  for (const std::string& sharding : program.result_shardings()) executable->result_shardings.Add(sharding);
   executable->costs = {NamedValue::Float("flops", static_cast<float>(program.flops())),
                        NamedValue::Float("bytes accessed", static_cast<float>(program.bytes_accessed()))};
   return new ExecutableHandle{Track(std::move(executable))};
@@ -107,8 +132,7 @@ void AddCreationEntryPoints(EntryPoints& api) {
       return Unimplemented("Kiln compiles StableHLO, not the format '", program->format.view(), "'");
     }
     KILN_ASSIGN_OR_RETURN(std::unique_ptr<Executable> executable, Configure(client, options.view()));
-    KILN_ASSIGN_OR_RETURN(Artifact artifact,
-                          client::Compile({program->code, program->code_size}, executable->options));
+    KILN_ASSIGN_OR_RETURN(Artifact artifact, Compile(*executable, {program->code, program->code_size}));
     KILN_ASSIGN_OR_RETURN(handle, Load(std::move(executable), std::move(artifact)));
     return absl::OkStatus();
   });
@@ -121,10 +145,10 @@ void AddCreationEntryPoints(EntryPoints& api) {
   api.Add("Executable_DeserializeAndLoad", [](Client* client, Text bytes, Handle& handle, Text new_options) {
     proto::SavedExecutable saved;
     if (!saved.ParseFromString(bytes.view())) return InvalidArgument("this is not one of Kiln's executables");
-    KILN_ASSIGN_OR_RETURN(Artifact artifact, Artifact::Deserialize(saved.artifact()));
     KILN_ASSIGN_OR_RETURN(
         std::unique_ptr<Executable> executable,
         Configure(client, new_options.size > 0 ? new_options.view() : saved.compile_options()));
+    KILN_ASSIGN_OR_RETURN(Artifact artifact, Restore(*executable, saved.artifact()));
     KILN_ASSIGN_OR_RETURN(handle, Load(std::move(executable), std::move(artifact)));
     return absl::OkStatus();
   });
@@ -138,33 +162,6 @@ void AddCreationEntryPoints(EntryPoints& api) {
   api.Add("LoadedExecutable_IsDeleted", [](Handle handle, bool& deleted) { deleted = handle->is_deleted; });
 }
 
-void AddPlacementEntryPoints(EntryPoints& api) {
-  const auto one = [](Handle, size_t& count) { count = 1; };
-  api.Add("Executable_NumReplicas", one);
-  api.Add("Executable_NumPartitions", one);
-  api.Add("LoadedExecutable_AddressableDevices", [](Handle handle, Array<Device*>& devices) {
-    devices = absl::MakeConstSpan(&handle->executable->device, 1);
-  });
-  api.Add("LoadedExecutable_AddressableDeviceLogicalIds", [](Handle, Array<std::array<int, 2>>& ids) {
-    static constexpr std::array<int, 2> kReplicaAndPartition[] = {{0, 0}};
-    ids = kReplicaAndPartition;
-  });
-  api.Add("LoadedExecutable_GetDeviceAssignment", [](Handle handle, OwnedText& bytes) {
-    proto::DeviceAssignment assignment;
-    assignment.set_replica_count(1);
-    assignment.set_partition_count(1);
-    assignment.add_partitions()->add_replica_devices(handle->executable->device->id());
-    bytes = OwnedText(assignment.SerializeAsString());
-  });
-  const auto unsharded = [](Handle, size_t& count, const char* const*& shardings, const size_t*& sizes) {
-    count = 0;
-    shardings = nullptr;
-    sizes = nullptr;
-  };
-  api.Add("Executable_ParameterShardings", unsharded);
-  api.Add("Executable_OutputShardings", unsharded);
-}
-
 template <TextList Executable::* kList>
 constexpr auto kListTexts =
     [](Handle handle, size_t& count, const char* const*& texts, const size_t*& sizes) {
@@ -173,6 +170,24 @@ constexpr auto kListTexts =
       texts = list.data.data();
       sizes = list.sizes.data();
     };
+
+void AddPlacementEntryPoints(EntryPoints& api) {
+  api.Add("Executable_NumReplicas",
+          [](Handle handle, size_t& count) { count = handle->executable->placement.build.replica_count(); });
+  api.Add("Executable_NumPartitions", [](Handle handle, size_t& count) {
+    count = handle->executable->placement.build.partition_count();
+  });
+  api.Add("LoadedExecutable_AddressableDevices",
+          [](Handle handle, Array<Device*>& devices) { devices = handle->executable->placement.devices; });
+  api.Add("LoadedExecutable_AddressableDeviceLogicalIds", [](Handle handle, Array<std::array<int, 2>>& ids) {
+    ids = handle->executable->placement.replicas_and_partitions;
+  });
+  api.Add("LoadedExecutable_GetDeviceAssignment", [](Handle handle, OwnedText& bytes) {
+    bytes = OwnedText(handle->executable->placement.build.device_assignment().SerializeAsString());
+  });
+  api.Add("Executable_ParameterShardings", kListTexts<&Executable::parameter_shardings>);
+  api.Add("Executable_OutputShardings", kListTexts<&Executable::result_shardings>);
+}
 
 void AddSignatureEntryPoints(EntryPoints& api) {
   api.Add("Executable_Name",
@@ -256,8 +271,13 @@ absl::StatusOr<std::string> OptimizedText(std::string_view fingerprint) {
     if (executable->fingerprint != fingerprint) continue;
     const std::shared_ptr<const client::Program> program = executable->program;
     const Options options = WithoutDumps(executable->options);
+    const Placement placement = executable->placement;
+    const Destination destination = DestinationOf(*executable);
     lock.unlock();
-    return client::OptimizedText(program->artifact().source, options);
+    KILN_ASSIGN_OR_RETURN(Module module, client::ReadProgram(program->artifact().source));
+    placement.ApplyTo(module);
+    KILN_RETURN_IF_ERROR(ListModule(module, options, Listing::kKernels, destination).status());
+    return ToText(module);
   }
   return absl::NotFoundError("this is not one of Kiln's executables");
 }

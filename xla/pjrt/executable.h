@@ -15,6 +15,7 @@
 #include "xla/pjrt/abi.h"
 #include "xla/pjrt/client.h"
 #include "xla/pjrt/layout.h"
+#include "xla/pjrt/placement.h"
 
 namespace kiln::pjrt {
 
@@ -30,7 +31,7 @@ struct TextList {
 
 struct Executable {
   Client* client;
-  Device* device;
+  Placement placement;
   std::shared_ptr<client::Program> program;
   std::string compile_options;  // As the client sent them.
   Options options;
@@ -45,6 +46,7 @@ struct Executable {
   std::vector<size_t> result_ranks;
   LayoutList parameter_layouts, result_layouts;
   TextList parameter_memory_names, result_memory_names;
+  TextList parameter_shardings, result_shardings;
   std::array<NamedValue, 2> costs;
 };
 

@@ -46,42 +46,60 @@ absl::Status CallHost(const ExecuteContext* context, const HostCall& call) {
 }
 
 // Waits for the arrays.
-absl::Status WriteSnapshots(const Dumper& dumper, int run, std::string_view role,
+absl::Status WriteSnapshots(const Dumper& dumper, std::string_view prefix,
                             absl::Span<Buffer* const> buffers) {
   for (size_t i = 0; i < buffers.size(); ++i) {
     if (buffers[i]->array->shape().type == ElementType::kToken) continue;
     const absl::StatusOr<Literal> value = buffers[i]->array->ToLiteral();
     if (!value.ok()) continue;  // The run reports that itself.
-    KILN_RETURN_IF_ERROR(dumper.Write(absl::StrCat("run_", run, ".", role, "_", i, ".npy"),
-                                      [&] { return tools::WriteNpy(*value); }));
+    KILN_RETURN_IF_ERROR(
+        dumper.Write(absl::StrCat(prefix, "_", i, ".npy"), [&] { return tools::WriteNpy(*value); }));
   }
   return absl::OkStatus();
 }
 
-absl::Status Execute(const Executable& executable, Device& device, const ExecuteOptions& options,
-                     absl::Span<Buffer* const> arguments, Buffer** results, Completion** done) {
+// `arguments`, `results` and `done` have an entry for each device.
+absl::Status Execute(const Executable& executable, absl::Span<Device* const> devices,
+                     const ExecuteOptions& options, Buffer* const* const* arguments, size_t argument_count,
+                     Buffer** const* results, Completion** done) {
+  absl::InlinedVector<client::Device*, 8> client_devices;
   absl::InlinedVector<client::Buffer*, 8> arrays;
-  arrays.reserve(arguments.size());
-  for (const Buffer* argument : arguments) arrays.push_back(argument->array.get());
+  arrays.reserve(devices.size() * argument_count);
+  for (size_t device = 0; device < devices.size(); ++device) {
+    KILN_RETURN_IF_ERROR(devices[device]->CheckIsLocal());
+    client_devices.push_back(devices[device]->device.get());
+    for (size_t i = 0; i < argument_count; ++i) arrays.push_back(arguments[device][i]->array.get());
+  }
   const Dumper& snapshots = executable.snapshots;
   const int run = snapshots.enabled() ? executable.snapshot_count++ : 0;
-  if (snapshots.enabled()) KILN_RETURN_IF_ERROR(WriteSnapshots(snapshots, run, "argument", arguments));
+  const auto write_snapshots = [&](std::string_view role, Buffer* const* const* lists, size_t count) {
+    for (size_t device = 0; snapshots.enabled() && device < devices.size(); ++device) {
+      const std::string place = devices.size() > 1 ? absl::StrCat(".device_", devices[device]->id) : "";
+      KILN_RETURN_IF_ERROR(
+          WriteSnapshots(snapshots, absl::StrCat("run_", run, place, ".", role), {lists[device], count}));
+    }
+    return absl::OkStatus();
+  };
+  KILN_RETURN_IF_ERROR(write_snapshots("argument", arguments, argument_count));
   const ExecuteContext* context = options.context;
   KILN_ASSIGN_OR_RETURN(
       client::Execution execution,
       executable.program->Execute(
-          *device.device, arrays,
+          client_devices, arrays,
           {.kept_arguments = options.kept_arguments.span(),
            .may_be_asynchronous = executable.client->is_asynchronous,
            .call_host = [context](const HostCall& call) { return CallHost(context, call); }}));
-  for (size_t i = 0; i < execution.results.size(); ++i) {
-    results[i] =
-        new Buffer{std::move(execution.results[i]), device.memories[executable.result_memory_kinds[i]]};
+  const size_t result_count = executable.result_memory_kinds.size();
+  for (size_t device = 0; device < devices.size(); ++device) {
+    for (size_t i = 0; i < result_count; ++i) {
+      results[device][i] = new Buffer{std::move(execution.results[device * result_count + i]),
+                                      devices[device]->memories[executable.result_memory_kinds[i]]};
+    }
   }
-  if (snapshots.enabled()) {
-    KILN_RETURN_IF_ERROR(WriteSnapshots(snapshots, run, "result", {results, execution.results.size()}));
+  KILN_RETURN_IF_ERROR(write_snapshots("result", results, result_count));
+  for (size_t device = 0; done != nullptr && device < devices.size(); ++device) {
+    done[device] = new Completion(execution.done);
   }
-  if (done != nullptr) *done = new Completion(std::move(execution.done));
   return absl::OkStatus();
 }
 
@@ -93,12 +111,13 @@ void AddExecutionEntryPoints(EntryPoints& api) {
              size_t device_count, size_t argument_count, Buffer** const* results, Completion** done,
              Device* device) {
             if (handle->is_deleted) return InvalidArgument("the executable has been deleted");
-            if (device_count != 1) {
-              return InvalidArgument("the executable is for one device, not ", device_count);
-            }
             const Executable& executable = *handle->executable;
-            return Execute(executable, device != nullptr ? *device : *executable.device, *options,
-                           {arguments[0], argument_count}, results[0], done);
+            const absl::Span<Device* const> devices =
+                device != nullptr ? absl::MakeConstSpan(&device, 1) : executable.placement.devices;
+            KILN_REQUIRE(device_count == devices.size(), "the executable is for ", devices.size(),
+                         " of this process's devices, not ", device_count);
+            if (devices.empty()) return absl::OkStatus();
+            return Execute(executable, devices, *options, arguments, argument_count, results, done);
           });
 
   api.Add("ExecuteContext_Create", [](ExecuteContext*& context) { context = new ExecuteContext; });

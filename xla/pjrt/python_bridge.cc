@@ -11,6 +11,7 @@
 #include "xla/pjrt/entry_points.h"
 #include "xla/pjrt/executable.h"
 #include "xla/runtime/ffi/registry.h"
+#include "xla/runtime/platforms.h"
 
 namespace kiln::pjrt {
 namespace {
@@ -25,6 +26,9 @@ struct PythonArray {
 using PythonCaller = Error* (*)(void* callable, bool writes_in_place, const PythonArray* arrays,
                                 size_t operand_count, size_t result_count);
 std::atomic<PythonCaller> python_caller = nullptr;
+
+using PythonInspector = Error* (*)(const char* key, size_t key_size, const char* sharding, size_t size);
+std::atomic<PythonInspector> python_inspector = nullptr;
 
 // The functions below return the message of an error, or null. It lasts until the thread's next error.
 const char* Report(const absl::Status& status) {
@@ -47,17 +51,27 @@ absl::Status CallPython(void* callable, const HostCall& call) {
       caller(callable, call.writes_in_place, arrays.data(), call.operands.size(), call.results.size()));
 }
 
+absl::Status ReportShardingToPython(std::string_view key, std::string_view sharding) {
+  const PythonInspector inspector = python_inspector;
+  if (inspector == nullptr) return absl::OkStatus();
+  return TakeStatus(inspector(key.data(), key.size(), sharding.data(), sharding.size()));
+}
+
 extern "C" {
 
-void KilnPythonSetCaller(PythonCaller caller) { python_caller = caller; }
+void KilnPythonSetCallers(PythonCaller caller, PythonInspector inspector) {
+  python_caller = caller;
+  python_inspector = inspector;
+}
 
 Error* KilnPythonError(const char* message) { return ToError(absl::InternalError(message)); }
 
 const char* KilnPythonHideFlagsFromJaxlib() { return Report(HideFlagsFromJaxlib()); }
 
-const char* KilnPythonRegisterTarget(const char* name, bool is_typed, void* instantiate, void* prepare,
-                                     void* initialize, void* execute) {
-  return Report(RegisterCustomCallTarget(name, {is_typed, instantiate, prepare, initialize, execute}));
+const char* KilnPythonRegisterTarget(const char* name, const char* platform, bool is_typed, void* instantiate,
+                                     void* prepare, void* initialize, void* execute) {
+  return Report(
+      RegisterCustomCallTarget(name, {is_typed, instantiate, prepare, initialize, execute}, platform));
 }
 
 // XLA_FFI_TypeInfo.
@@ -70,6 +84,15 @@ const char* KilnPythonRegisterType(const char* name, int64_t* id, const TypeInfo
   const absl::StatusOr<int64_t> registered = RegisterForeignType(name, *id, info ? info->deleter : nullptr);
   if (registered.ok()) *id = *registered;
   return Report(registered.status());
+}
+
+// Finds the GPU whose memory holds `address`.
+const char* KilnPythonOrdinalOf(const char* platform_name, const void* address, int* ordinal) {
+  return Report([&] {
+    KILN_ASSIGN_OR_RETURN(Platform* const platform, FindPlatform(platform_name));
+    KILN_ASSIGN_OR_RETURN(*ordinal, platform->OrdinalOf(address));
+    return absl::OkStatus();
+  }());
 }
 
 // Calls `receive` only if one of Kiln's executables has this fingerprint.

@@ -64,6 +64,12 @@ inline constexpr std::string_view kLayoutsSlots[] = {
 inline constexpr int kFfiExtension = 5;
 inline constexpr std::string_view kFfiSlots[] = {"FFI_Type_Register", "FFI_UserData_Add", "FFI_Register_Handler"};
 
+inline constexpr int kCrossHostExtension = 12;
+inline constexpr std::string_view kCrossHostSlots[] = {
+    "Client_MakeCrossHostReceiveBuffers", "Buffer_CopyToRemoteDevice", "Client_CrossHostReceiveBuffers",
+    "Client_CrossHostSendBuffers",
+};
+
 inline constexpr int kShardingsExtension = 19;
 inline constexpr std::string_view kShardingsSlots[] = {
     "Executable_ParameterShardings", "Executable_OutputShardings",

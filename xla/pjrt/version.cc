@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "absl/base/no_destructor.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "llvm/ADT/StringRef.h"
+#include "llvm/Support/xxhash.h"
 #include "llvm/TargetParser/Host.h"
 
 // The linker's name for the header of the binary that this code is in.
@@ -37,11 +37,15 @@ std::string_view BuildId() {
 
 }  // namespace
 
-const std::string& PlatformVersion() {
-  static const absl::NoDestructor<std::string> version(
-      absl::StrCat("kiln ", absl::BytesToHexString(BuildId()), " ", llvm::sys::getHostCPUName().str(), " ",
-                   absl::NullSafeStringView(std::getenv("KILN_FLAGS"))));
-  return *version;
+std::string PlatformVersion(std::string_view name_in_jax, const DeviceDescription& device) {
+  // Hashed, since a flag's text may name another platform.
+  const uint64_t flags = llvm::xxh3_64bits(llvm::StringRef(std::getenv("KILN_FLAGS")));
+  std::string version = absl::StrCat("kiln ", absl::BytesToHexString(BuildId()), " ",
+                                     llvm::sys::getHostCPUName().str(), " ", absl::Hex(flags));
+  if (!device.target.empty()) {
+    absl::StrAppend(&version, " ", name_in_jax, " ", device.driver_version, " ", device.target);
+  }
+  return version;
 }
 
 }  // namespace kiln::pjrt

@@ -3,12 +3,14 @@
 import ctypes
 import math
 import traceback
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import ml_dtypes
 import numpy as np
+from jaxlib import xla_client
 
 from kiln import _library
 
@@ -84,11 +86,39 @@ def _caller(callback: Any, in_place: bool, arrays: Any, operand_count: int, resu
         views = [_view(array) for array in arrays[: operand_count + result_count]]
         call = _call_in_place if in_place else _call_with_values
         call(callback, views[:operand_count], views[operand_count:])
-    except BaseException:  # Nothing can be raised through C, so the program fails and carries the message.
-        message = f"CpuCallback error calling callback: {traceback.format_exc()}"
-        return _library.make_error(message.encode(errors="replace"))
+    except BaseException:
+        return _error("CpuCallback error calling callback")
+    return None
+
+
+def _error(context: str) -> int:
+    """Nothing can be raised through C, so the program fails and carries the exception's message."""
+    return _library.make_error(f"{context}: {traceback.format_exc()}".encode(errors="replace"))
+
+
+# Those of `jax.debug.inspect_array_sharding`, by the keys that programs know them by.
+_sharding_callbacks: weakref.WeakValueDictionary[bytes, Callable[[Any], None]] = weakref.WeakValueDictionary()
+
+
+@_library.Inspector
+def _inspector(key: int, key_size: int, sharding: int, sharding_size: int) -> int | None:
+    try:
+        if callback := _sharding_callbacks.get(ctypes.string_at(key, key_size)):
+            message = xla_client.OpSharding()
+            message.ParseFromString(ctypes.string_at(sharding, sharding_size))
+            callback(xla_client.HloSharding.from_proto(message))
+    except BaseException:
+        return _error("Error calling inspect_sharding")
     return None
 
 
 def install() -> None:
-    _library.set_caller(_caller)
+    _library.set_callers(_caller, _inspector)
+    stock_encode = xla_client.encode_inspect_sharding_callback
+
+    def encode(callback: Any) -> bytes:
+        key: bytes = stock_encode(callback)
+        _sharding_callbacks[key] = callback
+        return key
+
+    xla_client.encode_inspect_sharding_callback = encode

@@ -23,16 +23,8 @@ class Array(ctypes.Structure):
 
 
 Caller = CFUNCTYPE(c_void_p, py_object, c_bool, POINTER(Array), c_size_t, c_size_t)
+Inspector = CFUNCTYPE(c_void_p, c_void_p, c_size_t, c_void_p, c_size_t)
 _TextReceiver = CFUNCTYPE(None, c_char_p)
-
-Serializer = CFUNCTYPE(c_bool, c_void_p, c_size_t, POINTER(c_char_p), POINTER(c_size_t))
-LapackLoader = CFUNCTYPE(c_bool, POINTER(c_char_p), POINTER(c_size_t))
-
-
-class Services(ctypes.Structure):
-    """What the `kiln` command asks of Python: see xla/tools/commands.h."""
-
-    _fields_ = [("version", c_char_p), ("serialize", Serializer), ("load_lapack", LapackLoader)]
 
 
 def _declare(name: str, result: Any, *parameters: Any) -> Any:
@@ -49,13 +41,20 @@ def _declare_fallible(name: str, *parameters: Any) -> Callable[..., None]:
     return call
 
 
-set_caller = _declare("SetCaller", None, Caller)
+set_callers = _declare("SetCallers", None, Caller, Inspector)
 make_error = _declare("Error", c_void_p, c_char_p)
-run_command = _declare("Main", c_int, POINTER(c_char_p), c_size_t, POINTER(Services))
 hide_flags_from_jaxlib = _declare_fallible("HideFlagsFromJaxlib")
-register_target = _declare_fallible("RegisterTarget", c_char_p, c_bool, *[c_void_p] * 4)
+register_target = _declare_fallible("RegisterTarget", c_char_p, c_char_p, c_bool, *[c_void_p] * 4)
 register_type = _declare_fallible("RegisterType", c_char_p, c_void_p, c_void_p)
+_ordinal_of = _declare_fallible("OrdinalOf", c_char_p, c_void_p, POINTER(c_int))
 _optimized_text = _declare_fallible("OptimizedText", c_char_p, _TextReceiver)
+
+
+def ordinal_of(platform: str, address: int) -> int:
+    """Of the GPU whose memory holds this address."""
+    ordinal = c_int()
+    _ordinal_of(platform.encode(), address, ordinal)
+    return ordinal.value
 
 
 def optimized_text(fingerprint: bytes) -> str | None:

@@ -1,12 +1,16 @@
 """What jaxlib cannot ask of a plugin through PJRT. Other backends are not affected."""
 
 import functools
+import re
+import types
+from collections.abc import Callable
 from typing import Any
 
 from jax import lax
-from jax._src import stages
+from jax._src import core, custom_partitioning, stages
 from jax._src.interpreters import mlir
-from jaxlib import _jax
+from jax._src.numpy import array_constructors
+from jaxlib import _jax, gpu_solver, lapack
 
 from kiln import _library
 
@@ -15,7 +19,7 @@ _COPY_RULES = {None: 0, True: 1, False: 2}
 
 
 def _is_kiln(device: Any) -> bool:
-    return str(device).startswith("kiln:")
+    return str(device).startswith(("kiln:", "kiln_"))
 
 
 def _show_optimized_text() -> None:
@@ -31,7 +35,7 @@ def _show_optimized_text() -> None:
 
 
 def _honour_dlpack_copy() -> None:
-    """jaxlib's own way to copy fails on a plugin, so the request travels as the stream, which a CPU lacks."""
+    """jaxlib's own way to copy fails on a plugin, so the request travels as the stream, which Kiln knows."""
     stock_import: Any = _jax.dlpack_managed_tensor_to_buffer
 
     def import_tensor(tensor: Any, device: Any, stream: Any, copy: bool | None = None, *rest: Any) -> Any:
@@ -42,26 +46,81 @@ def _honour_dlpack_copy() -> None:
     _jax.dlpack_managed_tensor_to_buffer = import_tensor
 
 
+def _lower_on_kiln(primitive: Any, rule: Callable[..., Any]) -> None:
+    stock_rule: Any = mlir._lowerings[primitive].rule
+
+    def lower(context: Any, *operands: Any, **parameters: Any) -> Any:
+        backend = context.module_context.backend
+        is_kiln = backend and _is_kiln(backend.devices()[0])
+        return (rule if is_kiln else stock_rule)(context, *operands, **parameters)
+
+    mlir.register_lowering(primitive, lower)
+
+
 def _split_multiply_add() -> None:
     """Newer JAX lowers `fmuladd`, and so `polyval`, to an operation that Kiln's StableHLO version lacks.
 
     Its contract also allows a product and a sum.
     """
-    primitive = getattr(lax, "fmuladd_p", None)
-    if primitive is None:
-        return
-    stock_rule: Any = mlir._lowerings[primitive].rule
-    split_rule = mlir.lower_fun(lambda a, b, c: a * b + c, multiple_results=False)
+    if primitive := getattr(lax, "fmuladd_p", None):
+        _lower_on_kiln(primitive, mlir.lower_fun(lambda a, b, c: a * b + c, multiple_results=False))
 
-    def lower(context: Any, *operands: Any) -> Any:
-        backend = context.module_context.backend
-        rule = split_rule if backend and _is_kiln(backend.devices()[0]) else stock_rule
-        return rule(context, *operands)
 
-    mlir.register_lowering(primitive, lower, platform="cpu")
+def _inline_custom_partitioning() -> None:
+    """Its rules are for XLA's partitioner. Kiln partitions the function itself, like any other code."""
+
+    def inline(context: Any, *operands: Any, call: Any, **_: Any) -> Any:
+        return mlir.lower_fun(core.jaxpr_as_fun(call), multiple_results=True)(context, *operands)
+
+    _lower_on_kiln(custom_partitioning.custom_partitioning_p, inline)
+
+
+def _load_lapack_for_gpus() -> None:
+    """JAX's GPU rules for `eig` and pivoted QR run LAPACK on the host, and leave its loading to the plugin."""
+    stock_initialize = gpu_solver.initialize_hybrid_kernels
+
+    def initialize() -> None:
+        lapack._lapack.initialize()
+        stock_initialize()
+
+    gpu_solver.initialize_hybrid_kernels = initialize
+
+
+def _locate_cuda_arrays(vendor: str, platform: str) -> None:
+    """`jnp.array` asks JAX's own GPU plugin which device holds a `__cuda_array_interface__`."""
+    locator = types.SimpleNamespace(get_device_ordinal=functools.partial(_library.ordinal_of, platform))
+    setattr(array_constructors, f"{vendor}_plugin_extension", locator)
+
+
+class _RulesWithoutCusparse(dict[Any, Any]):
+    """A GPU's lowering rules, with the CPU's in place of those that cannot be traced without JAX's plugin.
+
+    `jax.experimental.sparse` may register them at any time.
+    """
+
+    def __setitem__(self, primitive: Any, rule: Any) -> None:
+        if re.fullmatch(r"(coo|csr)_(todense|fromdense|matvec|matmat)|spsolve", primitive.name):
+            rule = mlir._platform_specific_lowerings["cpu"].get(primitive) or mlir._lowerings[primitive]
+        super().__setitem__(primitive, rule)
+
+
+def _avoid_cusparse(vendor: str) -> None:
+    rules = _RulesWithoutCusparse()
+    for primitive, rule in mlir._platform_specific_lowerings[vendor].items():
+        rules[primitive] = rule
+    mlir._platform_specific_lowerings[vendor] = rules
+
+
+def install_for_gpu(vendor: str, platform: str, is_default: bool, beside_stock: bool) -> None:
+    _load_lapack_for_gpus()
+    if not beside_stock:
+        _avoid_cusparse(vendor)
+    if is_default:
+        _locate_cuda_arrays(vendor, platform)
 
 
 def install() -> None:
     _show_optimized_text()
     _honour_dlpack_copy()
     _split_multiply_add()
+    _inline_custom_partitioning()

@@ -1,32 +1,41 @@
 """The entry point that JAX calls before it creates its backends."""
 
+import contextlib
 import functools
+import importlib.metadata
 import os
 import re
 from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax._src import xla_bridge
+from jax._src import distributed, xla_bridge
 
-NAME = "kiln"
+HOST = "kiln"
+# For each GPU backend, the platform whose lowering it receives.
+GPU_VENDORS = {"kiln_cuda": "cuda", "kiln_rocm": "rocm", "kiln_emulator": "cuda"}
 OLDEST_JAX = "0.10.2"
 
 
 def initialize() -> None:
-    """Registers the backend, if JAX_PLATFORMS selects it. Otherwise changes nothing."""
+    """Registers the backends that JAX_PLATFORMS selects. If it selects none, this changes nothing."""
     platforms = (jax.config.values["jax_platforms"] or "").split(",")
-    if NAME not in platforms:
+    selected = [name for name in dict.fromkeys(platforms) if name == HOST or name in GPU_VENDORS]
+    if not selected:
         return
+    create: Callable[[str, list[str]], Any] = _create_client
     try:
-        factory = _install(beside_stock="cpu" in platforms)
+        _install(selected, platforms)
     except Exception as error:
         # JAX would only log an error raised here, and then say that it knows no such backend.
-        factory = functools.partial(_fail, error)
-    xla_bridge.register_backend_factory(NAME, factory, fail_quietly=False)
+        create = functools.partial(_fail, error)
+    for name in selected:
+        xla_bridge.register_backend_factory(
+            name, functools.partial(create, name, platforms), fail_quietly=False
+        )
 
 
-def _fail(error: Exception) -> Any:
+def _fail(error: Exception, *_: Any) -> Any:
     if isinstance(error, AttributeError | ImportError | TypeError):
         raise RuntimeError(
             f"this Kiln cannot serve JAX {jax.__version__}, whose internals have changed ({error}). "
@@ -39,7 +48,7 @@ def _release(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)[:3]]
 
 
-def _install(beside_stock: bool) -> Callable[[], Any]:
+def _install(selected: list[str], platforms: list[str]) -> None:
     if _release(jax.__version__) < _release(OLDEST_JAX):
         raise RuntimeError(
             f"Kiln needs JAX {OLDEST_JAX} or later, and this is {jax.__version__}. Run: pip install -U jax"
@@ -50,25 +59,84 @@ def _install(beside_stock: bool) -> Callable[[], Any]:
     from kiln import _callbacks, _custom_calls, _library, _patches
 
     _library.hide_flags_from_jaxlib()
-    _profiler.register_plugin_profiler(xla_client.load_pjrt_plugin_dynamically(NAME, str(_library.PATH)))
-    _custom_calls.install(beside_stock)
+    api = xla_client.load_pjrt_plugin_dynamically(HOST, str(_library.PATH))
+    _profiler.register_plugin_profiler(api)
+    _custom_calls.install(beside_stock=True)  # `kiln.compare` starts stock XLA even if it is not selected.
     _callbacks.install()
     _patches.install()
+    for name in filter(GPU_VENDORS.__contains__, selected):
+        xla_client.load_pjrt_plugin_with_c_api(name, api)
+        vendor = GPU_VENDORS[name]
+        _patches.install_for_gpu(
+            vendor,
+            name.removeprefix("kiln_"),
+            is_default=name == platforms[0],
+            beside_stock=_has_stock(vendor, platforms),
+        )
 
-    def create_client() -> Any:
-        client = xla_bridge.make_pjrt_c_api_client(NAME, _client_options())
-        if not beside_stock:
-            xla_bridge._backends["cpu"] = client  # Callbacks and DLPack ask for a backend of this name.
-        return client
 
-    return create_client
+def _has_stock(platform: str, platforms: list[str]) -> bool:
+    return any(platform in xla_bridge.expand_platform_alias(name) for name in platforms)
 
 
-def _client_options() -> dict[str, int]:
-    """The settings that JAX itself applies only to its own CPU backend."""
+def _create_client(name: str, platforms: list[str]) -> Any:
+    from jaxlib import xla_client
+
+    from kiln import _custom_calls
+
+    options = _host_options() if name == HOST else _gpu_options(name)
+    if distributed.global_state.num_processes > 1:
+        options |= _cluster_options()
+    client = xla_bridge.make_pjrt_c_api_client(name, options)
+    reported = GPU_VENDORS.get(name, "cpu")
+    if name != HOST:
+        _custom_calls.install_for_gpu(reported.upper(), name.removeprefix("kiln_"))
+    # JAX also asks for a backend by the platform that it reports, and for "cpu" to serve callbacks.
+    if not _has_stock(reported, platforms):
+        xla_bridge._backends.setdefault(reported, client)
+    if not {HOST, "cpu"} & {*platforms, *xla_bridge._backends}:
+        if not xla_client.pjrt_plugin_initialized(HOST):
+            xla_client.initialize_pjrt_plugin(HOST)
+        xla_bridge._backends["cpu"] = xla_client.make_c_api_client(HOST, _host_options())
+    return client
+
+
+def _virtual_device_count() -> int:
     counts = re.findall(r"--xla_force_host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
-    device_count = jax.config.values["jax_num_cpu_devices"]
+    count: int = jax.config.values["jax_num_cpu_devices"]
+    return count if count >= 0 else int(counts[-1]) if counts else 1
+
+
+def _host_options() -> dict[str, Any]:
+    """The settings that JAX itself applies only to its own CPU backend."""
     return {
-        "device_count": device_count if device_count >= 0 else int(counts[-1]) if counts else 1,
+        "device_count": _virtual_device_count(),
         "asynchronous": int(jax.config.values["jax_cpu_enable_async_dispatch"]),
     }
+
+
+def _cluster_options() -> dict[str, Any]:
+    options = {"start_timeout_minutes": jax.config.values["jax_cpu_get_global_topology_timeout_minutes"]}
+    # The mpich package puts its library where the dynamic linker does not look.
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        for file in importlib.metadata.files("mpich") or ():
+            if file.name == "libmpi.so.12":
+                options["mpi_library"] = str(file.locate())
+    return options
+
+
+def _gpu_options(name: str) -> dict[str, Any]:
+    """The settings that JAX itself applies only to its own GPU plugins."""
+    from jaxlib import xla_client
+
+    options = {**xla_client.generate_pjrt_gpu_plugin_options(), "platform": name.removeprefix("kiln_")}
+    if name == "kiln_emulator":
+        warp_size = os.environ.get("KILN_EMULATOR_WARP_SIZE") or "32"
+        if warp_size not in ("32", "64"):
+            raise ValueError(f"KILN_EMULATOR_WARP_SIZE must be 32 or 64, not {warp_size!r}")
+        options["platform"] = "emulator" if warp_size == "32" else "emulator64"
+        options["device_count"] = _virtual_device_count()
+    visible = jax.config.values[f"jax_{GPU_VENDORS[name]}_visible_devices"]
+    if visible != "all":
+        options["visible_devices"] = [int(ordinal) for ordinal in visible.split(",")]
+    return options
