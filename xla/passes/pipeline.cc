@@ -27,6 +27,7 @@
 #include "xla/passes/merge_collective_sums.h"
 #include "xla/passes/privatize_scatters.h"
 #include "xla/passes/recognize_scans.h"
+#include "xla/passes/registry.h"
 #include "xla/passes/relax_float_rules.h"
 #include "xla/passes/remove_empty_arrays.h"
 #include "xla/passes/simplify.h"
@@ -46,6 +47,7 @@ std::vector<Pass> Pipeline(const TargetPasses& target) {
   return {
       // First, so that every region has one owner and later passes may rewrite it in place.
       Lowering("inline-calls", InlineCalls),
+      RegisteredPasses(PassPhase::kBeforeSimplifying),
       Lowering("remove-empty-arrays", RemoveEmptyArrays),
 
       // What these two make is easier to divide. After partitioning, the program is that of one device.
@@ -82,6 +84,7 @@ std::vector<Pass> Pipeline(const TargetPasses& target) {
           }),
 
       Optimization("merge-collective-sums", MergeCollectiveSums),
+      RegisteredPasses(PassPhase::kAfterSimplifying),
       InOrder(target.selections),
 
       // Last, since it needs final use counts and hides products from the simplifier.

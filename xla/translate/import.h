@@ -1,12 +1,16 @@
 // StableHLO in, HLO out.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "xla/hlo/ir.h"
 
 namespace kiln {
+
+// The latest whose bytecode is read.
+inline constexpr int64_t kStableHloVersion[] = {1, 15, 0};
 
 // Reads a program from StableHLO's portable form: MLIR bytecode in the VHLO dialect. The
 // result is verified, and does not refer to `bytecode`. An operation that Kiln lacks is an Unimplemented
