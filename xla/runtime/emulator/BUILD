@@ -2,6 +2,8 @@ load("//build_tools:rules.bzl", "kiln_library")
 
 package(default_visibility = ["//visibility:public"])
 
+exports_files(["grid_abi.h"])
+
 kiln_library(
     name = "grid_abi",
     srcs = [],

@@ -1,5 +1,7 @@
 load("//build_tools:rules.bzl", "kiln_library")
 
+exports_files(["cuda_abi.h"])
+
 kiln_library(
     name = "cuda",
     visibility = ["//visibility:public"],

@@ -1,4 +1,6 @@
-load("//build_tools:rules.bzl", "kiln_library")
+load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
+
+exports_files(["driver_abi.h"])
 
 kiln_library(
     name = "gpu",
@@ -8,4 +10,9 @@ kiln_library(
         "//xla/stream_executor",
         "//xla/stream_executor/host",
     ],
+)
+
+kiln_test(
+    name = "pool_test",
+    deps = [":gpu"],
 )

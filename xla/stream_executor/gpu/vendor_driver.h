@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -12,6 +13,20 @@
 #include "xla/stream_executor/shared_library.h"
 
 namespace kiln::driver {
+
+// The fields that are a device's attributes, with the numbers that the vendor's enumeration gives them.
+template <typename Attribute>
+std::vector<std::pair<int*, int>> AttributesOf(DeviceDescription& description) {
+  return {{&description.compute_major, Attribute::kComputeMajor},
+          {&description.compute_minor, Attribute::kComputeMinor},
+          {&description.warp_size, Attribute::kWarpSize},
+          {&description.multiprocessors, Attribute::kMultiprocessors},
+          {&description.max_threads_per_multiprocessor, Attribute::kMaxThreadsPerMultiprocessor},
+          {&description.max_threads_per_block, Attribute::kMaxThreadsPerBlock},
+          {&description.max_shared_bytes_per_block, Attribute::kMaxSharedBytesPerBlock},
+          {&description.max_blocks, Attribute::kMaxBlocks},
+          {&description.l2_cache_bytes, Attribute::kL2CacheBytes}};
+}
 
 class VendorDriver : public Driver {
  public:
@@ -34,18 +49,7 @@ class VendorDriver : public Driver {
   template <typename Attribute>
   absl::StatusOr<Gpu> Describe(int ordinal) const {
     KILN_ASSIGN_OR_RETURN(Gpu gpu, Identify(ordinal));
-    DeviceDescription& description = gpu.description;
-    const std::pair<int*, int> fields[] = {
-        {&description.compute_major, Attribute::kComputeMajor},
-        {&description.compute_minor, Attribute::kComputeMinor},
-        {&description.warp_size, Attribute::kWarpSize},
-        {&description.multiprocessors, Attribute::kMultiprocessors},
-        {&description.max_threads_per_multiprocessor, Attribute::kMaxThreadsPerMultiprocessor},
-        {&description.max_threads_per_block, Attribute::kMaxThreadsPerBlock},
-        {&description.max_shared_bytes_per_block, Attribute::kMaxSharedBytesPerBlock},
-        {&description.max_blocks, Attribute::kMaxBlocks},
-        {&description.l2_cache_bytes, Attribute::kL2CacheBytes}};
-    for (const auto& [field, number] : fields)
+    for (const auto& [field, number] : AttributesOf<Attribute>(gpu.description))
       KILN_RETURN_IF_ERROR(GetDeviceAttribute(field, number, gpu.handle));
     return gpu;
   }

@@ -32,6 +32,17 @@ struct Queue : simulated::Handle {
     if (absl::Status status = operation(); !status.ok()) Suffer(std::make_shared<Fault>(std::move(status)));
   }
 
+  // Like a GPU's, the queue is only so long, and holds up a caller that gets further ahead.
+  absl::Status Push(absl::AnyInvocable<void() &&> function) {
+    constexpr int kHalfLength = 1024;
+    KILN_RETURN_IF_ERROR(work->Enqueue(std::move(function)));
+    if (++pushes % kHalfLength != 0) return absl::OkStatus();
+    KILN_ASSIGN_OR_RETURN(std::shared_ptr<Event> event, work->Record());
+    if (const std::shared_ptr<Event> earlier = halfway.exchange(std::move(event)))
+      earlier->Wait().IgnoreError();
+    return absl::OkStatus();
+  }
+
   void Suffer(std::shared_ptr<Fault> new_fault) {
     if (fault == nullptr || fault->is_reported) fault = std::move(new_fault);
     if (context->rules != Context::Rules::kEmulator) context->has_faulted = true;
@@ -48,6 +59,8 @@ struct Queue : simulated::Handle {
   }
 
   std::shared_ptr<Fault> fault;  // Only the queue's own work touches it.
+  std::atomic<int64_t> pushes = 0;
+  std::atomic<std::shared_ptr<Event>> halfway;
   std::unique_ptr<Graph> capture;
   bool capture_is_spoiled = false;
   std::thread::id capturing_thread;  // None if the capture is relaxed.
@@ -128,7 +141,7 @@ absl::Status AwaitQueue(Queue* queue) {
 absl::Status Enqueue(Queue* queue, Operation operation) {
   KILN_RETURN_IF_ERROR(CheckCurrent(queue));
   if (queue->capture == nullptr) {
-    return queue->work->Enqueue([queue, operation = std::move(operation)] { queue->Execute(operation); });
+    return queue->Push([queue, operation = std::move(operation)] { queue->Execute(operation); });
   }
   if (queue->capture_is_spoiled) return Refuse(kCaptureInvalidated, "The capture has failed");
   queue->capture->nodes.push_back(
@@ -140,7 +153,7 @@ absl::StatusOr<std::shared_ptr<Event>> EnqueueAfter(Queue* queue, std::shared_pt
                                                     std::vector<Operation> operations) {
   KILN_RETURN_IF_ERROR(CheckRuns(queue));
   if (previous != nullptr) KILN_RETURN_IF_ERROR(queue->work->WaitFor(std::move(previous)));
-  KILN_RETURN_IF_ERROR(queue->work->Enqueue([queue, operations = std::move(operations)] {
+  KILN_RETURN_IF_ERROR(queue->Push([queue, operations = std::move(operations)] {
     for (const Operation& operation : operations) queue->Execute(operation);
   }));
   return queue->work->Record();

@@ -1,0 +1,71 @@
+// Compiles only if Kiln's declarations agree with HIP's header.
+#define __HIP_PLATFORM_AMD__
+#define __HIP_DISABLE_CPP_FUNCTIONS__
+#include <hip/hip_runtime_api.h>
+
+#include "xla/stream_executor/abi/matches.h"
+#include "xla/stream_executor/rocm/hip_abi.h"
+
+namespace kiln::driver::hip {
+
+#define KILN_CHECK_CALL(name, cuda_symbol, hip_symbol, ...) \
+  KILN_CHECK_SYMBOL(#hip_symbol, hip_symbol, __VA_ARGS__)
+KILN_DRIVER_QUERIES(KILN_CHECK_CALL)
+KILN_DRIVER_CALLS(KILN_CHECK_CALL)
+KILN_HIP_CALLS(KILN_CHECK_OWN_CALL)
+
+KILN_CHECK_NUMBER(kSuccess, hipSuccess)
+KILN_CHECK_NUMBER(kInvalidValue, hipErrorInvalidValue)
+KILN_CHECK_NUMBER(kOutOfMemory, hipErrorOutOfMemory)
+KILN_CHECK_NUMBER(kNotInitialized, hipErrorNotInitialized)
+KILN_CHECK_NUMBER(kNoDevice, hipErrorNoDevice)
+KILN_CHECK_NUMBER(kInvalidDevice, hipErrorInvalidDevice)
+KILN_CHECK_NUMBER(kInvalidImage, hipErrorInvalidImage)
+KILN_CHECK_NUMBER(kInvalidContext, hipErrorInvalidContext)
+KILN_CHECK_NUMBER(kNoBinaryForGpu, hipErrorNoBinaryForGpu)
+KILN_CHECK_NUMBER(kPeerAccessUnsupported, hipErrorPeerAccessUnsupported)
+KILN_CHECK_NUMBER(kInvalidPtx, hipErrorInvalidKernelFile)
+KILN_CHECK_NUMBER(kInvalidHandle, hipErrorInvalidHandle)
+KILN_CHECK_NUMBER(kIllegalState, hipErrorIllegalState)
+KILN_CHECK_NUMBER(kNotFound, hipErrorNotFound)
+KILN_CHECK_NUMBER(kNotReady, hipErrorNotReady)
+KILN_CHECK_NUMBER(kIllegalAddress, hipErrorIllegalAddress)
+KILN_CHECK_NUMBER(kLaunchOutOfResources, hipErrorLaunchOutOfResources)
+KILN_CHECK_NUMBER(kPeerAccessAlreadyEnabled, hipErrorPeerAccessAlreadyEnabled)
+KILN_CHECK_NUMBER(kLaunchFailed, hipErrorLaunchFailure)
+KILN_CHECK_NUMBER(kCaptureUnsupported, hipErrorStreamCaptureUnsupported)
+KILN_CHECK_NUMBER(kCaptureInvalidated, hipErrorStreamCaptureInvalidated)
+KILN_CHECK_NUMBER(kCaptureWrongThread, hipErrorStreamCaptureWrongThread)
+KILN_CHECK_NUMBER(kGraphUpdateFailure, hipErrorGraphExecUpdateFailure)
+KILN_CHECK_NUMBER(driver::kMaxThreadsPerBlock, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
+KILN_CHECK_NUMBER(kStaticSharedBytes, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+KILN_CHECK_NUMBER(kLocalBytes, HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)
+KILN_CHECK_NUMBER(kRegisters, HIP_FUNC_ATTRIBUTE_NUM_REGS)
+KILN_CHECK_NUMBER(kCaptureThreadLocal, hipStreamCaptureModeThreadLocal)
+KILN_CHECK_NUMBER(kCaptureRelaxed, hipStreamCaptureModeRelaxed)
+KILN_CHECK_NUMBER(kDeviceOrdinal, HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+KILN_CHECK_NUMBER(kPinnedForAllDevices, hipHostMallocPortable)
+KILN_CHECK_NUMBER(kUnifiedForAllStreams, hipMemAttachGlobal)
+KILN_CHECK_NUMBER(kApartFromDefaultStream, hipStreamNonBlocking)
+KILN_CHECK_NUMBER(kWithoutTiming, hipEventDisableTiming)
+
+KILN_CHECK_NUMBER(kMaxThreadsPerBlock, hipDeviceAttributeMaxThreadsPerBlock)
+KILN_CHECK_NUMBER(kMaxBlocks, hipDeviceAttributeMaxGridDimX)
+KILN_CHECK_NUMBER(kWarpSize, hipDeviceAttributeWarpSize)
+KILN_CHECK_NUMBER(kMultiprocessors, hipDeviceAttributeMultiprocessorCount)
+KILN_CHECK_NUMBER(kL2CacheBytes, hipDeviceAttributeL2CacheSize)
+KILN_CHECK_NUMBER(kMaxThreadsPerMultiprocessor, hipDeviceAttributeMaxThreadsPerMultiProcessor)
+KILN_CHECK_NUMBER(kComputeMajor, hipDeviceAttributeComputeCapabilityMajor)
+KILN_CHECK_NUMBER(kComputeMinor, hipDeviceAttributeComputeCapabilityMinor)
+KILN_CHECK_NUMBER(kMaxSharedBytesPerBlock, hipDeviceAttributeMaxSharedMemoryPerBlock)
+KILN_CHECK_NUMBER(kCopyByAddress, hipMemcpyDefault)
+
+KILN_CHECK_FIELD(KernelNodeParameters, function, hipKernelNodeParams, func)
+KILN_CHECK_FIELD(KernelNodeParameters, blocks, hipKernelNodeParams, gridDim)
+KILN_CHECK_FIELD(KernelNodeParameters, threads, hipKernelNodeParams, blockDim)
+KILN_CHECK_FIELD(KernelNodeParameters, shared_bytes, hipKernelNodeParams, sharedMemBytes)
+KILN_CHECK_FIELD(KernelNodeParameters, parameters, hipKernelNodeParams, kernelParams)
+KILN_CHECK_FIELD(KernelNodeParameters, extra, hipKernelNodeParams, extra)
+KILN_CHECK_FIELD(DeviceProperties, architecture, hipDeviceProp_t, gcnArchName)
+
+}  // namespace kiln::driver::hip
