@@ -79,8 +79,8 @@ absl::Status WriteNativeOutput(const Artifact& artifact, const NativeOutput& out
   if (output.form == NativeOutput::Form::kShared) {
     KILN_ASSIGN_OR_RETURN(code, native::LinkSharedLibrary(code, architecture, path.filename().string()));
   }
-  KILN_RETURN_IF_ERROR(format::ReplaceFile(output.path, absl::Cord(std::move(code))));
-  return format::ReplaceFile(path.replace_filename(name + ".h"), absl::Cord(header));
+  KILN_RETURN_IF_ERROR(format::ReplaceFile(output.path, format::CordOf(std::move(code))));
+  return format::ReplaceFile(path.replace_filename(name + ".h"), format::CordOf(header));
 }
 
 }  // namespace kiln
