@@ -13,3 +13,11 @@ kiln_library(
     ],
     alwayslink = True,  # It registers its kernels.
 )
+
+kiln_test(
+    name = "libraries_test",
+    deps = [
+        ":libraries",
+        "//xla/runtime",
+    ],
+)

@@ -8,3 +8,9 @@ kiln_library(
         "//xla/stream_executor",
     ],
 )
+
+filegroup(
+    name = "headers",
+    srcs = glob(["*.h"]),
+    visibility = [":__subpackages__"],
+)

@@ -1,4 +1,4 @@
-load("//build_tools:rules.bzl", "kiln_library")
+load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
 
 kiln_library(
     name = "libraries",
@@ -11,5 +11,14 @@ kiln_library(
         "//xla/runtime/custom",
         "//xla/runtime/libraries",
         "//xla/stream_executor/libraries",
+    ],
+)
+
+kiln_test(
+    name = "libraries_test",
+    deps = [
+        ":libraries",
+        "//xla/backends/custom",
+        "//xla/hlo:testing",
     ],
 )
