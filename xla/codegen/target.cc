@@ -96,7 +96,10 @@ TargetBySet LevelTargets(std::string_view level) {
   llvm::SmallVector<llvm::StringRef> features;
   llvm::X86::getFeaturesForCPU(level, features);
   llvm::StringMap<bool> available;
-  for (const llvm::StringRef feature : features) available[feature] = true;
+  for (const llvm::StringRef feature : features) {
+    available[feature] = true;
+    llvm::X86::updateImpliedFeatures(feature, /*Enabled=*/true, available);
+  }
   const int64_t l2_bytes = available.contains("avx512f") ? 1 << 20 : 512 << 10;
   return X86Targets({.cpu = std::string(level), .l1_bytes = 32 << 10, .l2_bytes = l2_bytes}, available);
 }
