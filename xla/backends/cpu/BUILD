@@ -6,6 +6,7 @@ kiln_library(
     deps = [
         "//xla/backends",
         "//xla/backends:kernel_compilation",
+        "//xla/backends/custom",
         "//xla/base",
         "//xla/buffers",
         "//xla/codegen",
@@ -13,7 +14,10 @@ kiln_library(
         "//xla/hlo",
         "//xla/kernel",
         "//xla/passes",
+        "//xla/runtime",
         "//xla/runtime:artifact",
+        "//xla/runtime/custom",
+        "//xla/runtime/matrix",
         "//xla/runtime/onednn",
         "@toolchain//:llvm",
     ],

@@ -10,6 +10,10 @@
 #include "xla/backends/cpu/overlap.h"
 #include "xla/backends/cpu/serial_steps.h"
 #include "xla/backends/cpu/stage_selection.h"
+#include "xla/backends/cpu/weight_folding.h"
+#include "xla/backends/cpu/weight_packing.h"
+#include "xla/backends/cpu/winograd_selection.h"
+#include "xla/backends/custom/custom_kernels.h"
 #include "xla/backends/kernel_compilation.h"
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
@@ -27,6 +31,14 @@ bool SumsProducts(const Stage& stage) {
   return stage.combiner.Is(Opcode::kAdd) && stage.stores[0].value->Is(Opcode::kMultiply);
 }
 
+// These two come here, and not in CpuPasses, since they run the runtime's code.
+TargetPasses Passes() {
+  TargetPasses passes = CpuPasses();
+  passes.selections.push_back(Optimization("fold-weights", FoldWeights));
+  passes.selections.push_back(Optimization("winograd", SelectWinograd));
+  return passes;
+}
+
 class CpuCompilation final : public KernelCompilation {
  public:
   CpuCompilation(const Options& options, Destination destination)
@@ -35,18 +47,20 @@ class CpuCompilation final : public KernelCompilation {
  private:
   absl::Status Schedule(Module& module) override {
     KILN_ASSIGN_OR_RETURN(target_, CpuTarget(destination_.target, options_));
-    KILN_RETURN_IF_ERROR(Optimize(module, options_, dumper_, CpuPasses()));
+    KILN_RETURN_IF_ERROR(Optimize(module, options_, dumper_, Passes()));
     // A program compiled on one core may well run on more.
     const int threads = std::max(ThreadCount(), 2);
     if (!destination_.is_standalone && target_.element_features.x86) {
       KILN_RETURN_IF_ERROR(SelectOneDnn(module, options_, target_, threads));
     }
+    KILN_RETURN_IF_ERROR(ResolveCustomKernels(module, options_, destination_));
     KILN_RETURN_IF_ERROR(CanonicalizeReductions(module).status());
     KILN_ASSIGN_OR_RETURN(program_, Lower(module, options_));
     // Before fusion, which must see the order that updating in place imposes.
     ElideCopies(program_);
     ChooseArrayLayouts(program_, target_);
     SelectStages(program_, target_);
+    PackWeights(program_, target_);
     const Machine machine{threads, target_.l1_bytes, target_.l2_bytes,
                           [&](const Stage& stage) { return RateOf(stage, target_); }};
     FuseTiles(program_, machine, options_);

@@ -8,7 +8,10 @@ kiln_library(
         "accuracy.cc",
         "element_kernel.cc",
     ],
-    visibility = ["//xla/codegen:__pkg__"],
+    visibility = [
+        "//tests/native:__pkg__",
+        "//xla/codegen:__pkg__",
+    ],
     deps = [
         "//xla/codegen",
         "//xla/runtime:loaded_code",
