@@ -12,7 +12,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from bundle import bundle
+from bundle import bundle, bundle_abseil_headers
 from metadata import core_metadata, read_project, write_metadata
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -69,7 +69,9 @@ def build_wheel(
         contents = Path(scratch) / "contents"
         ignore = shutil.ignore_patterns("*.dist-info", "__pycache__")
         shutil.copytree(_build_package(Path(scratch)), contents, ignore=ignore, copy_function=shutil.copyfile)
-        bundle(contents / "kiln/libkiln_pjrt.so", Path(toolchain))
+        package = contents / "kiln"
+        bundle(package / "libkiln.so", Path(toolchain), package / "libkiln_runtime.so")
+        bundle_abseil_headers(package, Path(toolchain))
         _write_wheel(contents, f"{prepare_metadata_for_build_wheel(str(contents))}/RECORD", wheel)
     return wheel.name
 

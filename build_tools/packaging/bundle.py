@@ -1,8 +1,10 @@
 """Makes a shared library independent of the toolchain that built it."""
 
+import re
 import shutil
 import struct
 import subprocess
+import tempfile
 from pathlib import Path
 
 # Every manylinux system has these. A second copy of the C++ runtime would break the process's exceptions.
@@ -19,6 +21,8 @@ SYSTEM_LIBRARIES = (
 
 # Kiln opens this with dlopen, so no library lists it as needed.
 ONEDNN = "libdnnl.so.3"
+
+_ABSEIL_OPTIONS = "absl/base/options.h"
 
 
 def _private_name(soname: str) -> str:
@@ -50,27 +54,65 @@ def _allow_older_runtime(library: Path) -> None:
     library.write_bytes(contents)
 
 
-def bundle(library: Path, toolchain: Path) -> None:
-    """Strips `library`, and puts the libraries that it needs beside it under private names."""
+def _abseil_namespace(toolchain: Path) -> str:
+    options = (toolchain / "include" / _ABSEIL_OPTIONS).read_text()
+    return re.findall(r"^#define ABSL_OPTION_INLINE_NAMESPACE_NAME (\w+)", options, re.MULTILINE)[0]
+
+
+def _private_namespace(namespace: str) -> str:
+    return "kiln" + namespace[4:]  # Mangled names hold its length.
+
+
+def _private_symbol(symbol: str, abseil_namespace: str) -> str:
+    """A program that links Kiln may have its own Abseil, Highway or zstd, which would take these names over."""
+    symbol = symbol.replace(abseil_namespace, _private_namespace(abseil_namespace))
+    return re.sub(r"^ZSTD_", "kiln_ZSTD_", symbol.replace("3hwy", "8kiln_hwy"))
+
+
+def bundle(library: Path, toolchain: Path, *others: Path) -> None:
+    """Strips libraries in one folder, and puts those that they need beside them under private names."""
 
     def run(tool: str, *arguments: str | Path) -> str:
         return subprocess.check_output([toolchain / "bin" / tool, *arguments], text=True)
 
-    run("llvm-strip", "--strip-unneeded", library)
+    def rename_symbols(file: Path) -> None:
+        symbols = run("llvm-nm", "--dynamic", "--just-symbol-name", file).split()
+        pairs = [(symbol, _private_symbol(symbol, namespace)) for symbol in symbols]
+        with tempfile.NamedTemporaryFile("w") as table:
+            print(*(f"{old} {new}" for old, new in pairs if old != new), sep="\n", file=table, flush=True)
+            if any(old != new for old, new in pairs):
+                run("patchelf", "--rename-dynamic-symbols", table.name, file)
+
+    namespace = _abseil_namespace(toolchain)
+    run("llvm-strip", "--strip-unneeded", library, *others)
     onednn = library.with_name(_private_name(ONEDNN))
     run("llvm-strip", "--strip-unneeded", toolchain / "lib" / ONEDNN, "-o", onednn)
     _allow_older_runtime(onednn)
-    run("patchelf", "--set-soname", onednn.name, onednn)
-    pending = [library, onednn]
+    pending = [library, *others, onednn]
     while pending:
         file = pending.pop()
+        changes = ["--set-soname", file.name, "--force-rpath", "--set-rpath", "$ORIGIN"]
         for soname in run("patchelf", "--print-needed", file).split():
             if soname.startswith(SYSTEM_LIBRARIES):
                 continue
             copy = library.with_name(_private_name(soname))
             if not copy.exists():
                 shutil.copyfile(toolchain / "lib" / soname, copy)
-                run("patchelf", "--set-soname", copy.name, copy)
                 pending.append(copy)
-            run("patchelf", "--replace-needed", soname, copy.name, file)
-        run("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN", file)
+            changes += ["--replace-needed", soname, copy.name]
+        rename_symbols(file)
+        run("patchelf", *changes, file)
+
+
+def bundle_abseil_headers(package: Path, toolchain: Path) -> None:
+    """Copies those that Kiln's headers need, for users who have no Abseil. They match the bundled libraries."""
+    pending = list((package / "include").rglob("*.h"))
+    while pending:
+        for name in re.findall(r'^\s*#\s*include "(absl/[^"]+)"', pending.pop().read_text(), re.MULTILINE):
+            source, copy = toolchain / "include" / name, package / "abseil" / name
+            if source.exists() and not copy.exists():  # Some are only for other systems.
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                pending.append(Path(shutil.copyfile(source, copy)))
+    options, namespace = package / "abseil" / _ABSEIL_OPTIONS, _abseil_namespace(toolchain)
+    notice = "// Changed for Kiln: the inline namespace has another name.\n"
+    options.write_text(notice + options.read_text().replace(namespace, _private_namespace(namespace)))

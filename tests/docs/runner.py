@@ -16,6 +16,7 @@ error. A comment on the line before a block marks it:
 
     <!-- manual -->             it is slow, or needs the network or a system package: only the manual run
     <!-- checkout -->           only the manual run, and in the root of the checkout
+    <!-- beside checkout -->    only the manual run, with the checkout as the folder `kiln`
     <!-- needs: perf -->        only where that program is installed
 """
 
@@ -31,7 +32,7 @@ from pathlib import Path
 
 _BLOCK = re.compile(r"^(?:<!-- ([^\n]*) -->\n+)?```(\S*)\n(.*?)^```\n*", re.MULTILINE | re.DOTALL)
 _FILE_NAME = re.compile(r"(?://|#|/\*) ([\w/-]*\.\w+|(?:[\w/-]+/)?(?:BUILD|WORKSPACE))(?: \*/)?\n")
-_MARK = re.compile(r"manual|checkout|needs: (\S+)")
+_MARK = re.compile(r"manual|(?:beside )?checkout|needs: (\S+)")
 _CHECKER = doctest.OutputChecker()
 
 # Runs each file that is named on its input, and replies with what it printed. An exception ends it.
@@ -110,6 +111,8 @@ class Reader:
 
     def _run(self, block: Block) -> None:
         folder = self.checkout if block.mark == "checkout" else self.folder
+        if block.mark == "beside checkout" and not (folder / "kiln").exists():
+            (folder / "kiln").symlink_to(self.checkout)
         if name := _FILE_NAME.match(block.text):
             path = self.folder / name[1]
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,7 @@ kiln_proto_library(
 
 kiln_library(
     name = "pjrt",
+    visibility = ["//xla:__pkg__"],
     deps = [
         ":messages_proto",
         ":xspace_proto",
@@ -33,20 +34,4 @@ kiln_library(
     ],
     # Its entry points are called only from outside.
     alwayslink = True,
-)
-
-cc_binary(
-    name = "libkiln_pjrt.so",
-    additional_linker_inputs = ["exports.lds"],
-    linkopts = [
-        "-Wl,--version-script=$(location exports.lds)",
-        "-Wl,--build-id=fast",
-        "-Wl,--no-undefined",
-    ],
-    linkshared = True,
-    visibility = ["//visibility:public"],
-    deps = [
-        ":pjrt",
-        "//xla/tools",
-    ],
 )

@@ -32,11 +32,14 @@ kiln_library(
         "program_argument.h",
     ],
     deps = [
+        "//xla/api:exporter",
+        "//xla/api:loader",
         "//xla/backends",
         "//xla/base",
         "//xla/client",
         "//xla/hlo",
         "//xla/runtime:artifact",
+        "//xla/runtime/format",
     ],
 )
 
@@ -52,6 +55,7 @@ kiln_library(
     deps = [
         ":array_files",
         ":command",
+        "//xla/api:exporter",
         "//xla/backends",
         "//xla/base",
         "//xla/client",

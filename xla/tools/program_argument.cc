@@ -1,8 +1,10 @@
 #include "xla/tools/program_argument.h"
 
 #include "absl/strings/match.h"
-#include "xla/backends/backend.h"
-#include "xla/base/file.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "xla/api/exporter.h"
+#include "xla/api/targets.h"
 #include "xla/base/status.h"
 #include "xla/client/compiler.h"
 #include "xla/hlo/rewrite.h"
@@ -10,9 +12,16 @@
 namespace kiln::tools {
 namespace {
 
+constexpr std::string_view kBytecodeMagic = "ML\xEFR";
+
+// A serialized jax.export is a flatbuffer around bytecode. It starts with a small offset, which no text does.
+bool IsJaxExport(std::string_view bytes) {
+  return bytes.size() > 4 && bytes[3] == '\0' && absl::StrContains(bytes, kBytecodeMagic);
+}
+
 // MLIR text, or bytecode that was not made by StableHLO's serializer, which names itself in the header.
 bool NeedsSerializing(std::string_view source) {
-  if (source.starts_with("ML\xEFR")) return !absl::StrContains(source.substr(0, 32), "StableHLO");
+  if (source.starts_with(kBytecodeMagic)) return !absl::StrContains(source.substr(0, 32), "StableHLO");
   return absl::StrContains(source, "func.func") && !absl::StrContains(source, "HloModule");
 }
 
@@ -29,28 +38,105 @@ bool CallsLapack(const Module& module) {
 
 }  // namespace
 
+std::vector<std::string> SplitTargets(const std::vector<std::string>& words) {
+  std::vector<std::string> targets;
+  for (const std::string& word : words) {
+    for (const std::string_view target : absl::StrSplit(word, ',')) targets.emplace_back(target);
+  }
+  return targets;
+}
+
+absl::StatusOr<Module> ProgramArgument::Source::Parse() const {
+  return client::ReadProgram(absl::Cord(bytes).Flatten(), file_name);
+}
+
 std::vector<Parameter> ProgramArgument::Parameters(std::vector<Parameter> others) {
-  others.insert(others.begin(), {{"PROGRAM", &path_,
-                                  "HLO text, or StableHLO bytecode or text; - is standard input", "", true},
-                                 {"--target", &target_, "What to compile for", "TARGET"}});
+  others.insert(
+      others.begin(),
+      {{"PROGRAM", &path_, "HLO, StableHLO, a serialized jax.export or an artifact; - is standard input", "",
+        true},
+       {"--target", &targets_, "host (the default), x86-64-v3, x86-64-v4, aarch64, or a GPU such as sm_90a",
+        "TARGET"},
+       {"--dimension", &dimensions_, "The size of a symbolic dimension in a jax.export", "NAME=SIZE"}});
   return others;
 }
 
-absl::StatusOr<Module> ProgramArgument::ReadModule(const Context& context) const {
-  const bool is_piped = path_ == "-";
-  const std::string name = is_piped ? "<stdin>" : path_;
-  KILN_ASSIGN_OR_RETURN(std::string source, ReadFile(is_piped ? "/dev/stdin" : path_));
-  if (NeedsSerializing(source)) {
-    absl::StatusOr<std::vector<std::string>> bytecode = context.call_python("_sources.serialize", {source});
-    KILN_REQUIRE(bytecode.ok(), name, ": ", bytecode.status().message());
-    source = std::move(bytecode->front());
+std::vector<std::string> ProgramArgument::targets() const {
+  return targets_.empty() ? std::vector<std::string>{"host"} : SplitTargets(targets_);
+}
+
+absl::Status ProgramArgument::RequireOneTarget() const {
+  KILN_REQUIRE(targets().size() == 1, "only an artifact can be made for several targets at once");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<format::SharedBytes> ProgramArgument::Contents() const {
+  if (!contents_) {
+    KILN_ASSIGN_OR_RETURN(contents_, format::MapFile(path_ == "-" ? "/dev/stdin" : path_));
   }
-  return client::ReadProgram(source, name);
+  KILN_REQUIRE(dimensions_.empty() || IsJaxExport(contents_->view),
+               "--dimension is for a serialized jax.export, and ", file_name(), " is not one");
+  return *contents_;
+}
+
+absl::StatusOr<ProgramArgument::Source> ProgramArgument::ReadExport(const Context& context,
+                                                                    std::string_view bytes,
+                                                                    std::string_view target) const {
+  std::vector<std::string_view> request = {bytes, LoweringFor(target)};
+  request.insert(request.end(), dimensions_.begin(), dimensions_.end());
+  absl::StatusOr<std::vector<std::string>> reply = context.call_python("_sources.read_export", request);
+  KILN_REQUIRE(reply.ok(), file_name(), ": ", reply.status().message());
+  auto next = std::make_move_iterator(reply->begin());
+  Source source{format::CordOf(*next++), file_name(), context.options,
+                format::Signature{.metadata = *next++}};
+  for (int count = std::stoi(*next++); count > 0; --count) source.names->parameters.push_back({*next++});
+  while (next.base() != reply->end()) source.names->results.push_back({*next++});
+  return source;
+}
+
+absl::StatusOr<ProgramArgument::Source> ProgramArgument::ReadSource(const Context& context,
+                                                                    std::string_view target) const {
+  KILN_ASSIGN_OR_RETURN(const format::SharedBytes contents, Contents());
+  Source source{contents.Share(contents.view), file_name(), context.options};
+  if (format::IsBundle(contents.view)) {
+    KILN_ASSIGN_OR_RETURN(const format::Bundle bundle, format::ParseBundle(contents, file_name()));
+    const format::Variant& variant = SourceFor(bundle, target);
+    source.bytes = variant.source;
+    source.names = bundle.signature;
+    KILN_ASSIGN_OR_RETURN(source.options, OptionsOf(variant, context.options));
+    for (const auto& [name, value] : context.options.Changes())
+      KILN_RETURN_IF_ERROR(source.options.Set(name, value));
+  } else if (IsJaxExport(contents.view)) {
+    return ReadExport(context, contents.view, target);
+  } else if (NeedsSerializing(contents.view)) {
+    absl::StatusOr<std::vector<std::string>> bytecode =
+        context.call_python("_sources.serialize", {contents.view});
+    KILN_REQUIRE(bytecode.ok(), file_name(), ": ", bytecode.status().message());
+    source.bytes = format::CordOf(std::move(bytecode->front()));
+  }
+  return source;
+}
+
+absl::StatusOr<Module> ProgramArgument::ReadModule(const Context& context) const {
+  KILN_RETURN_IF_ERROR(RequireOneTarget());
+  KILN_ASSIGN_OR_RETURN(const Source source, ReadSource(context, target()));
+  return source.Parse();
 }
 
 absl::StatusOr<Artifact> ProgramArgument::Compile(const Context& context) const {
+  KILN_RETURN_IF_ERROR(RequireOneTarget());
+  KILN_ASSIGN_OR_RETURN(const format::SharedBytes contents, Contents());
+  if (format::IsBundle(contents.view)) {
+    KILN_ASSIGN_OR_RETURN(const format::Bundle bundle, format::ParseBundle(contents, file_name()));
+    KILN_ASSIGN_OR_RETURN(const LoadedVariant loaded,
+                          LoadBest(bundle, {.target = targets_.empty() ? "" : target(),
+                                            .recompile = RecompilerWith(context.options)}));
+    if (!loaded.warning.empty()) absl::FPrintF(stderr, "kiln: warning: %s\n", loaded.warning);
+    return loaded.executable->artifact();
+  }
   KILN_ASSIGN_OR_RETURN(Module module, ReadModule(context));
-  KILN_ASSIGN_OR_RETURN(Artifact artifact, CompileModule(module, context.options, {target_}));
+  KILN_ASSIGN_OR_RETURN(const Destination destination, DestinationOf(target()));
+  KILN_ASSIGN_OR_RETURN(Artifact artifact, CompileModule(module, context.options, destination));
   // Loading it takes a while, and the passes replace many of its calls.
   if (CallsLapack(module)) KILN_RETURN_IF_ERROR(context.call_python("_sources.load_lapack", {}).status());
   return artifact;

@@ -1,6 +1,7 @@
 """Kiln, an ahead-of-time compiler for JAX programs.
 
 To run JAX on Kiln there is nothing to import: set JAX_PLATFORMS=kiln, or kiln,cpu to have stock XLA too.
+`kiln.compile` compiles a function ahead of time, and `kiln.load` runs the saved result without JAX.
 """
 
 import importlib
@@ -8,7 +9,12 @@ from typing import Any
 
 # JAX imports this package in every process, so nothing is loaded until it is used.
 _SUBMODULES = ["ops"]
-_MODULES_BY_NAME: dict[str, str] = {}
+_MODULES_BY_NAME: dict[str, str] = {
+    "Error": "_c_api",
+    "Function": "_function",
+    "compile": "_export",
+    "load": "_function",
+}
 
 __all__ = [*_SUBMODULES, *_MODULES_BY_NAME]
 

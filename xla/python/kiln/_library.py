@@ -6,7 +6,7 @@ from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_int64, c_size_
 from pathlib import Path
 from typing import Any
 
-PATH = Path(__file__).with_name("libkiln_pjrt.so")
+PATH = Path(__file__).with_name("libkiln.so")
 _library = ctypes.CDLL(str(PATH))
 
 

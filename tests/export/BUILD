@@ -1,0 +1,10 @@
+load("//build_tools:python.bzl", "kiln_pytest")
+
+kiln_pytest(
+    name = "export_test",
+    srcs = ["test_export.py"],
+    data = [
+        "//tests:conftest.py",
+        "//xla/api:samples",
+    ],
+)
