@@ -1,5 +1,6 @@
 #include "xla/stream_executor/gpu/ordered_pool.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "xla/base/status.h"
@@ -20,9 +21,11 @@ absl::StatusOr<DeviceMemory> SharedPool::Allocate(int64_t size) {
 }
 
 MemoryStats SharedPool::stats() const {
-  const std::lock_guard lock(mutex_);
-  for (OrderedPool* borrower : borrowers_) borrower->GiveBackUnused();
-  return pool_->stats();
+  MemoryStats stats = pool_->stats();
+  const int64_t kept = std::min(kept_bytes_.load(), stats.in_use);
+  stats.in_use -= kept;
+  stats.retained += kept;
+  return stats;
 }
 
 OrderedPool::OrderedPool(SharedPool& shared, Stream& stream) : shared_(shared), stream_(stream) {
@@ -33,6 +36,7 @@ OrderedPool::OrderedPool(SharedPool& shared, Stream& stream) : shared_(shared), 
 OrderedPool::~OrderedPool() {
   const std::lock_guard lock(shared_.mutex_);
   std::erase(shared_.borrowers_, this);
+  for (Block& block : dropped_) Take(block);
 }
 
 absl::StatusOr<DeviceMemory> OrderedPool::Allocate(int64_t size) {
@@ -44,7 +48,7 @@ absl::StatusOr<DeviceMemory> OrderedPool::Allocate(int64_t size) {
     if (fits && (best == dropped_.end() || block->size() <= best->size())) best = block;
   }
   if (best != dropped_.end()) {
-    DeviceMemory lent = Lend(std::move(best->memory));
+    DeviceMemory lent = Lend(Take(*best));
     dropped_.erase(best);
     return lent;
   }
@@ -61,16 +65,24 @@ DeviceMemory OrderedPool::Lend(DeviceMemory memory) {
   return lent;
 }
 
-void OrderedPool::Release(void* data, int64_t) {
+DeviceMemory OrderedPool::Take(Block& block) {
+  shared_.kept_bytes_ -= block.size();
+  return std::move(block.memory);
+}
+
+void OrderedPool::Release(void* data, int64_t size) {
+  shared_.kept_bytes_ += size;
   const std::lock_guard lock(mutex_);
   dropped_.push_back({std::move(lent_.extract(data).mapped())});
 }
 
 void OrderedPool::GiveBackUnused() {
   const std::lock_guard lock(mutex_);
-  if (dropped_.empty() || stream_.IsIdle()) return dropped_.clear();
-  std::erase_if(dropped_,
-                [](const Block& block) { return block.unused_after && block.unused_after->IsComplete(); });
+  const bool is_idle = dropped_.empty() || stream_.IsIdle();
+  for (Block& block : dropped_) {
+    if (is_idle || (block.unused_after != nullptr && block.unused_after->IsComplete())) Take(block);
+  }
+  std::erase_if(dropped_, [](const Block& block) { return block.memory == nullptr; });
   if (dropped_.empty() || dropped_.back().unused_after != nullptr) return;
   const std::shared_ptr<Event> now = stream_.Record().value_or(nullptr);
   for (Block& block : dropped_) {
@@ -80,7 +92,9 @@ void OrderedPool::GiveBackUnused() {
 
 absl::Status OrderedPool::GiveBackAll() {
   std::unique_lock lock(mutex_);
-  const std::vector<Block> blocks = std::exchange(dropped_, {});
+  std::vector<DeviceMemory> blocks;
+  for (Block& block : dropped_) blocks.push_back(Take(block));
+  dropped_.clear();
   lock.unlock();
   return blocks.empty() ? absl::OkStatus() : stream_.Synchronize();
 }

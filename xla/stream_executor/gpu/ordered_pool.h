@@ -1,6 +1,7 @@
 // Memory that is reused in a stream's order, while earlier work on that stream may still be using it.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -20,14 +21,15 @@ class SharedPool final : public MemoryPool {
   explicit SharedPool(std::unique_ptr<MemoryPool> pool) : pool_(std::move(pool)) {}
 
   absl::StatusOr<DeviceMemory> Allocate(int64_t size) override;
-  MemoryStats stats() const override;
+  MemoryStats stats() const override;  // What streams are keeping counts as retained.
 
  private:
   friend class OrderedPool;
   void Release(void*, int64_t) override {}  // The blocks are those of `pool_`.
 
   const std::unique_ptr<MemoryPool> pool_;
-  mutable std::mutex mutex_;
+  std::atomic<int64_t> kept_bytes_ = 0;
+  std::mutex mutex_;
   std::vector<OrderedPool*> borrowers_;
 };
 
@@ -53,6 +55,7 @@ class OrderedPool final : public MemoryPool {
 
   void Release(void* data, int64_t size) override;
   DeviceMemory Lend(DeviceMemory memory);
+  DeviceMemory Take(Block& block);
   void GiveBackUnused();
   absl::Status GiveBackAll();  // Waits for the stream.
 

@@ -80,7 +80,10 @@ TEST_P(ExecutorTest, ReusesMemoryInStreamOrder) {
   void* const first = arena.get();
   arena.reset();
   EXPECT_EQ(stream_->ordered_memory()->Allocate(590 * kMiB)->get(), first);
-  EXPECT_GT(device_->memory().stats().in_use, 600 * kMiB);  // Others must wait for the stream's work.
+  EXPECT_LT(device_->memory().stats().in_use, kMiB);
+  EXPECT_OK(
+      stream_->ordered_memory()->Allocate(1).status());  // Too small for it, and too soon to give it back.
+  EXPECT_NE(device_->memory().Allocate(100 * kMiB)->get(), first);
   gate.set_value();
   EXPECT_OK(device_->memory().Allocate(600 * kMiB).status());
   EXPECT_LT(device_->memory().stats().in_use, kMiB);
