@@ -76,11 +76,12 @@ def bundle(library: Path, toolchain: Path, *others: Path) -> None:
         return subprocess.check_output([toolchain / "bin" / tool, *arguments], text=True)
 
     def rename_symbols(file: Path) -> None:
-        symbols = run("llvm-nm", "--dynamic", "--just-symbol-name", file).split()
-        pairs = [(symbol, _private_symbol(symbol, namespace)) for symbol in symbols]
-        with tempfile.NamedTemporaryFile("w") as table:
-            print(*(f"{old} {new}" for old, new in pairs if old != new), sep="\n", file=table, flush=True)
-            if any(old != new for old, new in pairs):
+        symbols = {line.partition("@")[0] for line in run("llvm-nm", "--dynamic", "-j", file).split()}
+        pairs = [f"{old} {new}\n" for old in symbols if (new := _private_symbol(old, namespace)) != old]
+        if pairs:
+            with tempfile.NamedTemporaryFile("w") as table:
+                table.writelines(sorted(pairs))
+                table.flush()
                 run("patchelf", "--rename-dynamic-symbols", table.name, file)
 
     namespace = _abseil_namespace(toolchain)
