@@ -212,7 +212,7 @@ def test_xprof_traceme(run, tmp_path, traced):
     (whole,) = [event for event in events if event.get("name") == "both runs"]
     for pattern in (r"kernel_\w+ x\d+: .*dot_general", "fft: "):
         spans = [event for event in events if re.match(pattern, event.get("name", ""))]
-        assert len(spans) == 2 * traced
+        assert len(spans) == 2  # On the CPU, with or without the flag.
         assert all(
             whole["ts"] < span["ts"] < span["ts"] + span["dur"] < whole["ts"] + whole["dur"] for span in spans
         )

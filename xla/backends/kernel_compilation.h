@@ -28,6 +28,8 @@ class KernelCompilation : public Compilation, private ThunkDialect {
   // The artifact has one object for each function, in their order.
   absl::StatusOr<Artifact> Finish() && final;
 
+  const Program& program() const { return program_; }  // Its steps and the thunks are in the same order.
+
  protected:
   // The target's pipeline, which sets `target_` and `program_`.
   virtual absl::Status Schedule(Module& module) = 0;

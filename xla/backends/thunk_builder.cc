@@ -20,16 +20,6 @@ namespace {
 
 using Thunks = google::protobuf::RepeatedPtrField<proto::Thunk>;
 
-// The operations of one stage: those of its expression and combiner, for each iteration.
-int64_t Flops(const Stage& stage) {
-  int64_t operations = std::ssize(stage.combiner.results);
-  ForEachNode(stage, [&](const Node* node) {
-    if (node->kind != Node::Kind::kElementwise || node->Is(Opcode::kConvert)) return;
-    operations += node->Is(Opcode::kMultiplyAdd) ? 2 : 1;
-  });
-  return operations * stage.Iterations();
-}
-
 // Where the step's longest stage came from.
 std::string OriginOf(const Step& step) {
   if (step.instruction) return kiln::Describe(*step.instruction);
@@ -42,13 +32,6 @@ std::string OriginOf(const Step& step) {
   if (!longest) return "";
   const SourceLocation& location = *longest->location;
   return absl::StrCat(location.operation, " at ", location.file, ":", location.line);
-}
-
-// Zero unless the loop's condition need not run.
-int64_t KnownTrips(const Instruction& loop) {
-  const std::optional<LoopCounter> counter = FindLoopCounter(loop);
-  const auto has_effect = [](const auto& instruction) { return instruction->HasSideEffect(); };
-  return counter && std::ranges::none_of(loop.regions[0]->instructions, has_effect) ? counter->trips : 0;
 }
 
 // A new thunk that runs beside `others`.
@@ -73,7 +56,8 @@ class ThunkBuilder {
 
   absl::StatusOr<std::vector<Function>> Build() {
     description_.set_arena_size(arena_.size);
-    description_.set_traced(options_.cpu_enable_xprof_traceme);
+    // On a GPU, thunks that can be traced stay out of graphs.
+    description_.set_traced(description_.target().empty() || options_.cpu_enable_xprof_traceme);
     KILN_RETURN_IF_ERROR(Append(program_.steps, *description_.mutable_thunks()));
     return std::move(functions_);
   }
@@ -221,6 +205,21 @@ void AppendText(const Thunks& thunks, const std::string& indent, std::string& te
 }
 
 }  // namespace
+
+int64_t Flops(const Stage& stage) {
+  int64_t operations = std::ssize(stage.combiner.results);
+  ForEachNode(stage, [&](const Node* node) {
+    if (node->kind != Node::Kind::kElementwise || node->Is(Opcode::kConvert)) return;
+    operations += node->Is(Opcode::kMultiplyAdd) ? 2 : 1;
+  });
+  return operations * stage.Iterations();
+}
+
+int64_t KnownTrips(const Instruction& loop) {
+  const std::optional<LoopCounter> counter = FindLoopCounter(loop);
+  const auto has_effect = [](const auto& instruction) { return instruction->HasSideEffect(); };
+  return counter && std::ranges::none_of(loop.regions[0]->instructions, has_effect) ? counter->trips : 0;
+}
 
 absl::StatusOr<std::vector<Function>> BuildThunks(const Program& program, const Options& options,
                                                   ThunkDialect& dialect, proto::Program& description) {

@@ -36,6 +36,11 @@ class ThunkDialect {
 absl::StatusOr<std::vector<Function>> BuildThunks(const Program& program, const Options& options,
                                                   ThunkDialect& dialect, proto::Program& description);
 
+// The arithmetic operations of one tile of a stage.
+int64_t Flops(const Stage& stage);
+// Of a loop. Zero unless its condition need not run.
+int64_t KnownTrips(const Instruction& loop);
+
 std::string ThunksToText(const proto::Program& description);
 
 }  // namespace kiln

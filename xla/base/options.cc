@@ -73,7 +73,7 @@ constexpr Flag kFlags[] = {
     {"xla_cpu_enable_experimental_deallocation", &Options::cpu_enable_experimental_deallocation,
      "If false, no temporary reuses the memory of another.", kKilnOnly},
     {"xla_cpu_enable_xprof_traceme", &Options::cpu_enable_xprof_traceme,
-     "Give jax.profiler a span for each kernel and library call."},
+     "Give jax.profiler a span for each kernel on a GPU too, which turns graphs off."},
     {"xla_cpu_enable_mlir_tiling_and_fusion", &Options::cpu_enable_mlir_tiling_and_fusion,
      "If false, each operation is a kernel of its own.", kKilnOnly},
     {"xla_cpu_enable_mlir_fusion_outlining", &Options::cpu_enable_mlir_fusion_outlining,

@@ -1,14 +1,18 @@
 #include "xla/runtime/loaded_code.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_format.h"
 #include "xla/base/arithmetic.h"
 #include "xla/base/status.h"
 #include "xla/runtime/cpu_features.h"
@@ -33,6 +37,17 @@ bool UsesOffsetTable(const ElfObject::Relocation& relocation) {
 bool NeedsStub(const ElfObject& object, const ElfObject::Relocation& relocation) {
   return UsesOffsetTable(relocation) || (relocation.type == R_X86_64_PLT32 &&
                                          object.symbols[relocation.symbol].section == ElfObject::kElsewhere);
+}
+
+// The file in which perf looks for the names of generated code. Null unless KILN_PERF_MAP=1.
+std::FILE* PerfMap() {
+  static std::FILE* const file = []() -> std::FILE* {
+    if (absl::NullSafeStringView(std::getenv("KILN_PERF_MAP")) != "1") return nullptr;
+    const std::string path = absl::StrCat("/tmp/perf-", getpid(), ".map");
+    const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return descriptor < 0 ? nullptr : fdopen(descriptor, "a");
+  }();
+  return file;
 }
 
 }  // namespace
@@ -67,6 +82,7 @@ class LoadedCode::Linker {
     if (mprotect(base, executable_size, PROT_READ | PROT_EXEC) != 0) {
       return absl::ErrnoToStatus(errno, "Cannot make code executable");
     }
+    if (std::FILE* const map = PerfMap()) NameSymbols(map);
     return absl::OkStatus();
   }
 
@@ -108,6 +124,19 @@ class LoadedCode::Linker {
   }
 
   // Where several objects define a name, the first is exported, and each keeps to its own.
+  // An object holds one function, so that ends with its section.
+  void NameSymbols(std::FILE* map) const {
+    for (const PlacedObject& object : objects_) {
+      for (const ElfObject::Symbol& symbol : object.symbols) {
+        if (!symbol.is_global || symbol.section == ElfObject::kElsewhere) continue;
+        absl::FPrintF(map, "%x %x %s\n",
+                      reinterpret_cast<uintptr_t>(AddressIn(object, symbol.section, symbol.offset)),
+                      object.sections[symbol.section].size - symbol.offset, symbol.name);
+      }
+    }
+    std::fflush(map);
+  }
+
   void CopyAndExport(const PlacedObject& object) {
     for (size_t i = 0; i < object.sections.size(); ++i) {
       object.sections[i].contents.copy(AddressIn(object, i, 0), std::string_view::npos);

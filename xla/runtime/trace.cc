@@ -37,28 +37,28 @@ struct Trace {
 
 class TracedThunk final : public Thunk {
  public:
-  TracedThunk(std::unique_ptr<Thunk> thunk, std::string name)
-      : thunk_(std::move(thunk)), name_(std::make_shared<std::string>(std::move(name))) {}
+  TracedThunk(std::unique_ptr<Thunk> thunk, const proto::Thunk* message, std::string name)
+      : thunk_(std::move(thunk)), message_(message), name_(std::make_shared<std::string>(std::move(name))) {}
 
   absl::Status Execute(void* const* buffers, RunState& run) const override {
     Trace& trace = Trace::Get();
-    if (!trace.is_running) return thunk_->Execute(buffers, run);
+    if (!trace.is_running.load(std::memory_order_relaxed)) return thunk_->Execute(buffers, run);
     if (run.stream != nullptr) {
       return TimeOnGpu(
           run, [&] { return thunk_->Execute(buffers, run); },
-          [name = name_, gpu = run.device->description().ordinal](int64_t start, int64_t end) {
-            Trace::Get().Add({name, 0, start, end, gpu});
-          });
+          [name = name_, message = message_, gpu = run.device->description().ordinal](
+              int64_t start, int64_t end) { Trace::Get().Add({name, 0, start, end, message, gpu}); });
     }
     thread_local const int64_t thread = syscall(SYS_gettid);
     const int64_t start = absl::GetCurrentTimeNanos();
     absl::Status status = thunk_->Execute(buffers, run);
-    trace.Add({name_, thread, start, absl::GetCurrentTimeNanos()});
+    trace.Add({name_, thread, start, absl::GetCurrentTimeNanos(), message_});
     return status;
   }
 
  private:
   const std::unique_ptr<Thunk> thunk_;
+  const proto::Thunk* const message_;
   const std::shared_ptr<const std::string> name_;
 };
 
@@ -77,7 +77,8 @@ std::vector<TraceSpan> StopTrace() {
 std::unique_ptr<Thunk> Traced(std::unique_ptr<Thunk> thunk, const proto::Thunk& message,
                               std::string_view program_name) {
   const std::string_view origin = message.origin().empty() ? program_name : message.origin();
-  return std::make_unique<TracedThunk>(std::move(thunk), absl::StrCat(KindText(message), ": ", origin));
+  return std::make_unique<TracedThunk>(std::move(thunk), &message,
+                                       absl::StrCat(KindText(message), ": ", origin));
 }
 
 }  // namespace kiln

@@ -16,6 +16,7 @@ struct TraceSpan {
   std::shared_ptr<const std::string> name;  // The same object for every run of one thunk.
   int64_t thread;                           // The operating system's number for it.
   int64_t start, end;                       // In nanoseconds since the Unix epoch.
+  const proto::Thunk* thunk;                // Valid only as long as its executable.
   int gpu = -1;                             // The ordinal of the GPU that did the work, in place of a thread.
 };
 
