@@ -25,11 +25,13 @@ absl::StatusOr<std::string> LinkCodeObject(std::string_view object) {
   const char* const rocm = std::getenv("ROCM_PATH");
   const absl::StatusOr<std::string> linker =
       FindProgram("ld.lld", {absl::StrCat(rocm ? rocm : "/opt/rocm", "/llvm/bin")});
-  if (!linker.ok()) {
-    return absl::FailedPreconditionError(
-        "linking code for an AMD GPU needs ld.lld: set ROCM_PATH, or install lld");
-  }
-  return Convert(object, "kernel.o", {*linker, "--shared", "--no-undefined", "--threads=1"});
+  absl::StatusOr<std::string> linked =
+      linker.ok() ? Convert(object, "kernel.o", {*linker, "--shared", "--no-undefined", "--threads=1"})
+                  : linker;
+  if (linked.ok()) return linked;
+  return absl::FailedPreconditionError(
+      absl::StrCat("code for an AMD GPU is linked by ld.lld 15 or later, from ROCM_PATH or else PATH: ",
+                   linked.status().message()));
 }
 
 }  // namespace

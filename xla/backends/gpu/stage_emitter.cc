@@ -145,8 +145,12 @@ class StageEmitter {
       return If(store.guard ? nodes_.Emit(store.guard) : builder_.getTrue(), none,
                 [&] { EmitAtomicUpdate(update, store, nodes_, flow_, block_.dialect, block_.target); });
     }
-    if (stage_.LoopsOfKind(kSequential) != 0) {
-      for (const Store& store : stage_.stores) nodes_.MarkUpdated(store.array);
+    // A load that is hoisted would also be made by the threads that have no item, while this one stores.
+    if (stage_.LoopsOfKind(kSequential) != 0 || schedule_.items() == 1) {
+      for (const Access& access : AccessesOf(stage_)) {
+        if (access.load && std::ranges::count(stage_.stores, access.array, &Store::array) > 0)
+          nodes_.MarkUpdated(access.array);
+      }
     }
     Nest(kSequential, 0, none, [&] { Stores(stage_.stores, Values(stage_.stores)); });
   }
