@@ -13,6 +13,7 @@
 #include "xla/base/status.h"
 #include "xla/runtime/collectives/team.h"
 #include "xla/runtime/custom/registry.h"
+#include "xla/runtime/gpu/launch_thunk.h"
 #include "xla/runtime/lockstep.h"
 #include "xla/runtime/memory_plan.h"
 #include "xla/runtime/thunk_sequence.h"
@@ -75,7 +76,10 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(Artifact artifact, 
   const proto::Program& program = loader.program;
   Loaded& loaded = *executable->loaded_;
   KILN_ASSIGN_OR_RETURN(loaded.memory, MemoryPlan::Of(loader.artifact, loader.gpu));
-  if (device.is_host()) {
+  std::vector<std::shared_ptr<const Kernel>> preloaded;
+  if (!device.is_host()) {
+    KILN_ASSIGN_OR_RETURN(preloaded, PreloadModules(program, loader.artifact.objects, device));
+  } else {
     const std::vector<std::string> cpu_features(program.cpu_features().begin(), program.cpu_features().end());
     KILN_ASSIGN_OR_RETURN(loaded.code, LoadedCode::Load(loader.artifact.objects, cpu_features));
   }

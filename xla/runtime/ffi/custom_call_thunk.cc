@@ -249,8 +249,10 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeCustomCallThunk(const proto::Thunk& t
     }
   }
   if (!target.is_typed) return std::make_unique<FunctionThunk>(target.execute, call);
-  const bool can_be_captured =
-      (platform == "cuda" || platform == "rocm") && ffi::AllowsCapture(target.execute);
+  // The earlier stages belong to each run, which a replay would skip.
+  const bool can_be_captured = target.prepare == nullptr && target.initialize == nullptr &&
+                               (platform == "cuda" || platform == "rocm") &&
+                               ffi::AllowsCapture(target.execute);
   auto handler =
       std::make_unique<HandlerThunk>(target, std::move(signature), std::move(attributes), can_be_captured);
   KILN_RETURN_IF_ERROR(handler->Instantiate());

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "xla/base/status.h"
+#include "xla/base/thread_pool.h"
 #include "xla/stream_executor/command_buffer.h"
 #include "xla/stream_executor/device.h"
 
@@ -42,7 +43,35 @@ absl::Status CheckFits(const proto::LaunchThunk& launch, const KernelMetadata& k
   return absl::OkStatus();
 }
 
+// Notes the symbol of one kernel in each object.
+void FindSymbols(const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks,
+                 std::vector<std::string_view>& symbols) {
+  for (const proto::Thunk& thunk : thunks) {
+    const size_t object = thunk.launch().object();
+    if (thunk.has_launch() && object < symbols.size()) symbols[object] = thunk.launch().symbol();
+    FindSymbols(thunk.loop().condition(), symbols);
+    FindSymbols(thunk.loop().body(), symbols);
+    for (const proto::ThunkList& branch : thunk.conditional().branches())
+      FindSymbols(branch.thunks(), symbols);
+  }
+}
+
 }  // namespace
+
+absl::StatusOr<std::vector<std::shared_ptr<const Kernel>>> PreloadModules(
+    const proto::Program& program, absl::Span<const std::string> objects, Device& gpu) {
+  std::vector<std::string_view> symbols(objects.size());
+  FindSymbols(program.thunks(), symbols);
+  std::vector<absl::StatusOr<std::shared_ptr<const Kernel>>> outcomes(objects.size(), nullptr);
+  ParallelFor(std::ssize(objects), [&](int64_t i) {
+    if (!symbols[i].empty()) outcomes[i] = gpu.LoadKernel(objects[i], symbols[i]);
+  });
+  std::vector<std::shared_ptr<const Kernel>> kernels;
+  for (auto& outcome : outcomes) {
+    KILN_ASSIGN_OR_RETURN(kernels.emplace_back(), std::move(outcome));
+  }
+  return kernels;
+}
 
 absl::StatusOr<std::unique_ptr<Thunk>> MakeLaunchThunk(const proto::Thunk& thunk,
                                                        absl::Span<const std::string> objects, Device& gpu) {

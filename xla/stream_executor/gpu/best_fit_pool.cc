@@ -60,8 +60,9 @@ absl::StatusOr<DeviceMemory> BestFitPool::Allocate(int64_t size) {
   const int64_t rounded = RoundUp(std::max<int64_t>(size, 1), kAlignment);
   const std::lock_guard lock(mutex_);
   const auto best_gap = [&] { return gaps_by_size_.lower_bound({rounded, nullptr}); };
-  if (best_gap() == gaps_by_size_.end() && !Grow(rounded)) {
-    // A request that can never fit must not cost the pool what it has preallocated.
+  if (best_gap() == gaps_by_size_.end()) {
+    // Unused regions are all too small, and would pile up if requests kept growing. But a request that can
+    // never fit must not cost the pool what it has preallocated.
     if (stats_.limit == 0 || stats_.in_use + rounded <= stats_.limit) FreeUnusedRegions();
     if (!Grow(rounded)) {
       return absl::ResourceExhaustedError(absl::StrCat(

@@ -60,6 +60,12 @@ TEST_F(BestFitPoolTest, TradesSmallRegionsForALargeOne) {
   EXPECT_TRUE(pool.Allocate(8 * kMiB).ok());
 }
 
+TEST_F(BestFitPoolTest, GrowingRequestsDoNotPileUp) {
+  BestFitPool pool = MakePool(0, false);
+  for (int64_t size = 2048; size <= 4096; size += 64) EXPECT_TRUE(pool.Allocate(size * kMiB).ok());
+  EXPECT_EQ(pool.stats().retained, 4096 * kMiB);
+}
+
 TEST_F(BestFitPoolTest, BlocksNeverOverlapOrSpanRegions) {
   BestFitPool pool = MakePool(0, false);
   std::mt19937 random(1);

@@ -103,9 +103,11 @@ absl::StatusOr<std::unique_ptr<Stream>> GpuDevice::CreateStream(StreamPriority p
 absl::StatusOr<std::shared_ptr<const Kernel>> GpuDevice::LoadKernel(std::string_view image,
                                                                     std::string_view name) {
   KILN_RETURN_IF_ERROR(MakeCurrent());
-  KILN_ASSIGN_OR_RETURN(std::shared_ptr<const GpuModule> module,
-                        modules_.Get(image, [&] { return GpuModule::Load(*this, image); }));
-  return GpuKernel::Find(*this, std::move(module), name);
+  const auto module = modules_.Get(image, [&] { return GpuModule::Load(*this, image); });
+  auto kernel = module.ok() ? GpuKernel::Find(*this, *module, name) : module.status();
+  if (kernel.ok()) return kernel;
+  return absl::Status(kernel.status().code(),
+                      absl::StrCat("Cannot load the kernel ", name, ": ", kernel.status().message()));
 }
 
 absl::StatusOr<std::unique_ptr<CommandBuffer>> GpuDevice::CreateCommandBuffer() {

@@ -22,10 +22,8 @@ absl::StatusOr<std::shared_ptr<const Kernel>> GpuKernel::Find(const GpuDevice& d
   kernel->device_ = &device;
   kernel->module_ = std::move(module);
   kernel->name_ = name;
-  const absl::Status found =
-      driver.GetFunction(&kernel->function_, kernel->module_->handle.get(), kernel->name_.c_str());
-  if (!found.ok())
-    return absl::Status(found.code(), absl::StrCat("Cannot load the kernel ", name, ": ", found.message()));
+  KILN_RETURN_IF_ERROR(
+      driver.GetFunction(&kernel->function_, kernel->module_->handle.get(), kernel->name_.c_str()));
 
   KernelMetadata& metadata = kernel->metadata_;
   for (const auto& [field, attribute] : {std::pair(&metadata.registers_per_thread, driver::kRegisters),
