@@ -18,6 +18,7 @@
         "libkiln.so": [
             "//xla/api",
             "//xla/pjrt",
+            "//xla/profiler",
             "//xla/tools",
         ],
         "libkiln_runtime.so": ["//xla/api:runtime"],

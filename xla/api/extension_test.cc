@@ -21,14 +21,16 @@ namespace {
 using testing::ElementsAre;
 
 // The pass gives a custom call a meaning.
-absl::StatusOr<bool> ExpandCubes(Module& module) {
-  return Rewrite(module, [](Builder& builder, Instruction& instruction) -> std::optional<Values> {
+absl::StatusOr<bool> ExpandCalls(std::string_view target, Module& module) {
+  return Rewrite(module, [&](Builder& builder, Instruction& instruction) -> std::optional<Values> {
     const auto* call = std::get_if<CustomCall>(&instruction.attributes);
-    if (call == nullptr || call->target != "cube") return std::nullopt;
+    if (call == nullptr || call->target != target) return std::nullopt;
     const Value x = instruction.operands[0];
     return Values{builder.Binary(Opcode::kMultiply, x, builder.Binary(Opcode::kMultiply, x, x))};
   });
 }
+
+absl::StatusOr<bool> ExpandCubes(Module& module) { return ExpandCalls("cube", module); }
 
 const bool kPassRegistered =
     RegisterPass(PassPhase::kBeforeSimplifying, Lowering("expand-cubes", ExpandCubes));
@@ -111,14 +113,21 @@ const bool kBackendRegistered =
     RegisterBackend(std::make_unique<InterpreterBackend>()) &&
     RegisterCustomKernel("interpret", "host", {.make_thunk = MakeInterpreter}).ok();
 
-std::array<float, 3> RunOn(const std::string& target, std::string_view operation) {
-  const api::Module module =
-      api::Module::Parse(absl::StrCat("main { x = f32[3] parameter(0)  y = ", operation, " }")).value();
-  const api::Executable executable = api::Artifact::Compile(module, {{target}}).value().Load().value();
-  EXPECT_EQ(executable.target(), target);
+api::Artifact Compiled(const std::string& target, std::string_view operation) {
+  const std::string text = absl::StrCat("main { x = f32[3] parameter(0)  y = ", operation, " }");
+  return api::Artifact::Compile(api::Module::Parse(text).value(), {{target}}).value();
+}
+
+std::array<float, 3> Apply(const api::Executable& executable) {
   std::array<float, 3> y = {};
   EXPECT_EQ(executable.Run({api::In(std::array{1.f, 2.f, 3.f})}, {api::Out(y)}), absl::OkStatus());
   return y;
+}
+
+std::array<float, 3> RunOn(const std::string& target, std::string_view operation) {
+  const api::Executable executable = Compiled(target, operation).Load().value();
+  EXPECT_EQ(executable.target(), target);
+  return Apply(executable);
 }
 
 TEST(ExtensionTest, AnAddedPassRunsForEveryTarget) {
@@ -130,6 +139,29 @@ TEST(ExtensionTest, AnAddedPassRunsForEveryTarget) {
 TEST(ExtensionTest, AnAddedBackendIsATarget) {
   EXPECT_THAT(RunOn("interpreter", "negate(x)"), ElementsAre(-1, -2, -3));
   EXPECT_EQ(interpreted_runs, 1);
+}
+
+// Like a GPU library that is absent where the artifact is loaded: there, the compiler avoids it.
+TEST(ExtensionTest, ACallThatTheGpuDeclinesIsCompiledAway) {
+  static bool has_library = true;
+  const auto check = [](const KernelCall&, Device*) -> absl::StatusOr<KernelTraits> {
+    if (has_library) return KernelTraits();
+    return absl::NotFoundError("libcube is missing");
+  };
+  ASSERT_TRUE(
+      RegisterCustomKernel("library_cube", "emulator", {.check = check, .make_thunk = MakeInterpreter}).ok());
+  RegisterPass(PassPhase::kBeforeSimplifying,
+               Lowering(
+                   "avoid-library", +[](Module& module) -> absl::StatusOr<bool> {
+                     return has_library ? false : ExpandCalls("library_cube", module);
+                   }));
+  const api::Artifact artifact =
+      Compiled("emulator", R"(f32[3] custom-call(x), custom_call_target="library_cube")");
+  has_library = false;
+  const api::Executable executable = artifact.Load().value();
+  EXPECT_THAT(executable.warning(), testing::HasSubstr("libcube is missing"));
+  EXPECT_THAT(Apply(executable), ElementsAre(1, 8, 27));
+  EXPECT_EQ(executable.target(), "emulator");
 }
 
 }  // namespace

@@ -56,8 +56,7 @@ class Loader {
       passed_over_device = true;
     }
     std::string message = absl::StrCat("the artifact cannot run here (", absl::StrJoin(reasons_, "; "), ")");
-    // Compiling supplies neither a device nor a custom call's handler.
-    if (!request_.recompile && loaded_.device != nullptr && code_ != absl::StatusCode::kNotFound) {
+    if (!request_.recompile && CompilingMayHelp()) {
       absl::StrAppend(&message, ", and Kiln's runtime has no compiler; to compile it again, ", Advice());
     }
     return absl::Status(code_, message);
@@ -67,6 +66,11 @@ class Loader {
   void Note(std::string_view subject, const absl::Status& status) {
     reasons_.push_back(absl::StrCat(subject, ": ", status.message()));
     code_ = status.code();
+  }
+
+  // It replaces a GPU's missing library, but supplies neither a device nor a custom call's handler.
+  bool CompilingMayHelp() const {
+    return loaded_.device != nullptr && !(loaded_.device->is_host() && code_ == absl::StatusCode::kNotFound);
   }
 
   std::string TargetToCompile() const {
@@ -117,7 +121,7 @@ class Loader {
   }
 
   bool LoadRecompiled() {
-    if (!request_.recompile || code_ == absl::StatusCode::kNotFound) return false;
+    if (!request_.recompile || !CompilingMayHelp()) return false;
     const std::string target = TargetToCompile();
     Device* const gpu = loaded_.device->is_host() ? nullptr : loaded_.device;
     return Try(target, request_.recompile(SourceFor(bundle_, target), target, gpu));

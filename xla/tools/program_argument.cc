@@ -38,6 +38,10 @@ bool CallsLapack(const Module& module) {
 
 }  // namespace
 
+absl::Status LoadLibrariesFor(const Module& module, const Context& context) {
+  return CallsLapack(module) ? context.call_python("_sources.load_lapack", {}).status() : absl::OkStatus();
+}
+
 std::vector<std::string> SplitTargets(const std::vector<std::string>& words) {
   std::vector<std::string> targets;
   for (const std::string& word : words) {
@@ -137,8 +141,7 @@ absl::StatusOr<Artifact> ProgramArgument::Compile(const Context& context) const 
   KILN_ASSIGN_OR_RETURN(Module module, ReadModule(context));
   KILN_ASSIGN_OR_RETURN(const Destination destination, DestinationOf(target()));
   KILN_ASSIGN_OR_RETURN(Artifact artifact, CompileModule(module, context.options, destination));
-  // Loading it takes a while, and the passes replace many of its calls.
-  if (CallsLapack(module)) KILN_RETURN_IF_ERROR(context.call_python("_sources.load_lapack", {}).status());
+  KILN_RETURN_IF_ERROR(LoadLibrariesFor(module, context));
   return artifact;
 }
 

@@ -18,6 +18,9 @@ namespace kiln::tools {
 // The names in any number of --target options, each of which may list several.
 std::vector<std::string> SplitTargets(const std::vector<std::string>& words);
 
+// Has Python register the routines that the module calls, which takes a while.
+absl::Status LoadLibrariesFor(const Module& module, const Context& context);
+
 class ProgramArgument {
  public:
   struct Source {

@@ -113,7 +113,7 @@ class Builder {
 
   Value Line(std::string_view shape, std::string_view opcode, std::string_view operands,
              std::string_view attributes = {}) {
-    Value value{absl::StrCat("v", value_count_++)};
+    Value value{absl::StrCat(name_, ".v", value_count_++)};
     body_.append("  ").append(value.name).append(" = ").append(shape).append(" ").append(opcode);
     body_.append("(")
         .append(operands)
@@ -124,7 +124,7 @@ class Builder {
   }
 
   std::string Text(std::string_view keyword, absl::Span<const Value> results) const {
-    Builder last;
+    Builder last(name_);
     last.value_count_ = value_count_;
     last.Operation(results.size() == 1 ? "copy" : "tuple", results);
     return computations_ + std::string(keyword) + name_ + " {\n" + body_ + last.body_ + "}\n";

@@ -107,7 +107,7 @@ class Executable {
 
   // Leaves it to the library to check the count.
   template <typename Void, typename Addresses>
-  static absl::Status Gather(std::string_view role, absl::Span<const ArrayView<Void>> arrays,
+  static absl::Status Gather(const char* role, absl::Span<const ArrayView<Void>> arrays,
                              const std::vector<ArrayInfo>& expected, Addresses& addresses) {
     for (size_t i = 0; i < arrays.size(); ++i) {
       addresses.push_back(arrays[i].data);

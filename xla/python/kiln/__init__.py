@@ -12,8 +12,10 @@ _SUBMODULES = ["ops"]
 _MODULES_BY_NAME: dict[str, str] = {
     "Error": "_c_api",
     "Function": "_function",
+    "compare": "_compare",
     "compile": "_export",
     "load": "_function",
+    "profile": "_profile",
 }
 
 __all__ = [*_SUBMODULES, *_MODULES_BY_NAME]

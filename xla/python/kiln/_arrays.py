@@ -18,6 +18,7 @@ _SMALLEST_POOLED = 64 << 10
 _DATA_OFFSET = object.__basicsize__
 _pointer_at = ctypes.c_size_t.from_address
 
+_NUMBERS = ["bool", "int", "float", "complex"]
 _KINDS = {"pred": "bool", "s": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
 
 
@@ -42,9 +43,10 @@ def _dtype(hlo_type: str) -> np.dtype:
     return np.dtype(getattr(ml_dtypes, name))
 
 
-def _generality(dtype_name: str) -> int:
-    """Each kind of number can be converted to those that rank higher. What is not a number ranks highest."""
-    return next((i for i, kind in enumerate(["bool", "int", "float", "complex"]) if kind in dtype_name), 4)
+@functools.cache
+def _generality(dtype: np.dtype) -> int:
+    """Each kind of number converts to those after it. What is not a number comes last."""
+    return next((i for i, kind in enumerate(_NUMBERS) if kind in dtype.name), len(_NUMBERS))
 
 
 class ArrayInfo(NamedTuple):
@@ -82,20 +84,19 @@ def _same_integers(first: np.ndarray, second: np.ndarray) -> bool:
 
 def conform(value: Any, parameter: ArrayInfo) -> np.ndarray:
     """`value` as the program wants it, in its own memory if that will do."""
-    if str(getattr(value, "dtype", "")).startswith("key<"):
+    dtype = parameter.dtype
+    if not isinstance(given := getattr(value, "dtype", dtype), np.dtype) and str(given).startswith("key<"):
         value = sys.modules["jax"].random.key_data(value)
-    array, dtype = np.asarray(value), parameter.dtype
-    problem = f"{parameter.name} must be {parameter}, and is {array.dtype} of shape {array.shape}"
-    if array.shape != parameter.shape:
-        raise ValueError(problem)
-    if array.size and array.dtype != dtype:
-        if _generality(array.dtype.name) > _generality(dtype.name):
-            raise TypeError(problem)
-        converted = array.astype(dtype, order="C")
-        if "int" in dtype.name and not _same_integers(converted, array):
-            raise OverflowError(f"{parameter.name} has values that do not fit in {parameter.type}")
-        return converted
-    return np.require(array, requirements="CA")
+    array = np.asarray(value)
+    if array.shape != parameter.shape or (array.size and _generality(array.dtype) > _generality(dtype)):
+        error = TypeError if array.shape == parameter.shape else ValueError
+        raise error(f"{parameter.name} must be {parameter}, and is {array.dtype} of shape {array.shape}")
+    if array.dtype == dtype:
+        return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+    converted = array.astype(dtype, order="C")
+    if array.size and _NUMBERS[_generality(dtype)] == "int" and not _same_integers(converted, array):
+        raise OverflowError(f"{parameter.name} has values that do not fit in {parameter.type}")
+    return converted
 
 
 def allocator(result: ArrayInfo) -> Callable[[], np.ndarray]:

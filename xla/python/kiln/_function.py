@@ -4,13 +4,14 @@ import functools
 import json
 import os
 import struct
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from kiln import _arrays, _c_api, _trees
+from kiln import _arrays, _c_api, _sources, _trees
 from kiln._arrays import ArrayInfo, address
 from kiln._c_api import Handle
 
@@ -122,7 +123,13 @@ class Function:
 
     @functools.cached_property
     def _executable(self) -> Handle:
-        executable = _c_api.load_executable(self._artifact, *self._request)
+        try:
+            executable = _c_api.load_executable(self._artifact, *self._request)
+        except _c_api.Error:
+            if sys.modules.get("jaxlib") is None:
+                raise
+            _sources.adopt_ffi_targets()  # Unless JAX_PLATFORMS names Kiln, only stock XLA has heard of them.
+            executable = _c_api.load_executable(self._artifact, *self._request)
         if warning := _c_api.executable_warning(executable):
             warnings.warn(warning.decode(errors="replace"), RuntimeWarning, stacklevel=4)
         return executable

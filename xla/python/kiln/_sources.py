@@ -1,5 +1,6 @@
-"""What the `kiln` command needs of JAX to read and run a program."""
+"""What Kiln needs of JAX to read and run a program outside its plugin."""
 
+import contextlib
 import importlib.util
 import re
 from typing import Any
@@ -60,6 +61,20 @@ def _sizes(exported: Any, dimensions: list[str]) -> dict[str, str]:
             f"its shapes are polymorphic, and Kiln compiles for fixed ones: add {' '.join(missing)}"
         )
     return sizes
+
+
+def adopt_ffi_targets() -> None:
+    """Registers the targets that stock XLA has. LAPACK's are left out, since they may not be initialised."""
+    from jaxlib import _jax
+
+    from kiln import _custom_calls
+
+    for name, target in _jax.custom_call_targets("cpu").items():
+        if not name.startswith("lapack_"):
+            with contextlib.suppress(RuntimeError):  # Kiln already has one of that name.
+                _custom_calls._register_target(
+                    "host", name, target, api_version=int(isinstance(target, dict))
+                )
 
 
 def load_lapack() -> None:

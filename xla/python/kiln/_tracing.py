@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from jax._src.interpreters import mlir
 from jax.extend.core import jaxpr_as_fun
 from jaxlib import _jax
@@ -90,18 +91,27 @@ def _positional_names(
     return [name if names.count(name) == 1 else "" for name in names]
 
 
+def _is_key(value: Any) -> bool:
+    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+
+
+def _key_data(leaf: Any) -> Any:
+    return jax.random.key_data(leaf) if _is_key(leaf) else leaf
+
+
 class Tracing:
     """`function` is any callable or a jax.export.Exported. Its arguments need only shapes and types."""
 
     def __init__(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         is_exported = isinstance(function, jax.export.Exported)
-        jitted = (
+        jitted: Any = (
             function
             if isinstance(function, jax.stages.Wrapped)
             else jax.jit(function.call if is_exported else function)
         )
         traced: Any = jitted.trace(*args, **kwargs)
         positional, keyword = traced.args_info
+        self._static_positions, self._keywords = jitted._jit_info.static_argnums, set(keyword)
         self.argument_tree = jax.tree.structure((*positional, *(keyword[name] for name in sorted(keyword))))
         self.result_tree = jax.tree.structure(traced.out_info)
         self.compiler_options = dict(traced._params.get("compiler_options_kvs", ()))
@@ -134,6 +144,32 @@ class Tracing:
             for aval in traced.jaxpr.in_avals
         ]
         self._traced = jax.jit(flat, keep_unused=True, donate_argnums=donated).trace(*specs)
+
+    def arrays(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[np.ndarray]:
+        """The program's arguments, given those that it was traced with."""
+        dynamic = jax.tree.leaves(
+            (
+                [tree for i, tree in enumerate(args) if not {i, i - len(args)} & set(self._static_positions)],
+                {name: tree for name, tree in kwargs.items() if name in self._keywords},
+            )
+        )
+        return [
+            np.require(_key_data(leaf), None if _is_key(aval) else aval.dtype, "CA")
+            for leaf, aval in zip(dynamic, self._traced.jaxpr.in_avals, strict=True)
+        ]
+
+    def on_arrays(self) -> Any:
+        """The program as a jitted function that takes and returns those, and donates none."""
+        evaluate, avals = jaxpr_as_fun(self._traced.jaxpr), self._traced.jaxpr.in_avals
+
+        def flat(*arrays: Any) -> list[Any]:
+            leaves = [
+                jax.random.wrap_key_data(array, impl=aval.dtype._impl) if _is_key(aval) else array
+                for array, aval in zip(arrays, avals)
+            ]
+            return [_key_data(leaf) for leaf in evaluate(*leaves)]
+
+        return jax.jit(flat)
 
     def bytecode(self, platform: str) -> bytes:
         """`platform` is "cpu", "cuda" or "rocm". JAX needs no backend of that kind."""
