@@ -60,16 +60,7 @@ class Expander {
 
   Value Move(Opcode opcode, Value operand) { return builder_.Communicate(opcode, operand, {groups_}); }
 
-  // Cuts `axis` into `count` parts, which become a new first dimension.
-  Value Split(Value whole, int64_t axis, int64_t count) {
-    Dimensions sizes = whole.dimensions();
-    if (!sizes.empty()) sizes[axis] /= count;
-    if (Product(DimensionSpan(sizes).first(axis)) == 1)
-      return builder_.Reshape(whole, Joined({count}, sizes));
-    sizes.insert(sizes.begin() + axis, count);
-    return builder_.Transpose(builder_.Reshape(whole, sizes),
-                              Joined({axis}, Complement(std::ssize(sizes), {axis})));
-  }
+  Value Split(Value whole, int64_t axis, int64_t count) { return SplitToFront(builder_, whole, axis, count); }
 
   // The inverse of Split.
   Value Join(Value parts, int64_t axis, const Shape& whole) {
@@ -148,6 +139,15 @@ Values ExpandRagged(Builder& builder, Instruction ragged) {
 }
 
 }  // namespace
+
+Value SplitToFront(Builder& builder, Value whole, int64_t axis, int64_t count) {
+  Dimensions sizes = whole.dimensions();
+  if (!sizes.empty()) sizes[axis] /= count;
+  if (Product(DimensionSpan(sizes).first(axis)) == 1) return builder.Reshape(whole, Joined({count}, sizes));
+  sizes.insert(sizes.begin() + axis, count);
+  return builder.Transpose(builder.Reshape(whole, sizes),
+                           Joined({axis}, Complement(std::ssize(sizes), {axis})));
+}
 
 absl::StatusOr<bool> CanonicalizeCollectives(Module& module) {
   absl::Status status;

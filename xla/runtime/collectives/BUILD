@@ -16,3 +16,12 @@ kiln_library(
         "@toolchain//:highway",
     ],
 )
+
+kiln_test(
+    name = "collectives_test",
+    deps = [
+        ":collectives",
+        "//xla/runtime",
+        "//xla/runtime/collectives/testing",
+    ],
+)
