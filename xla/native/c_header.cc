@@ -32,7 +32,7 @@ constexpr std::string_view kReserved =
     "workspace xor xor_eq";
 
 // $0 is the name, $1 the same in upper case, $2 the arrays' macros, $3 the parameters, $4 the CPU features.
-constexpr std::string_view kTemplate = R"(/* A model compiled by Kiln. It needs a processor with: $4 */
+constexpr std::string_view kTemplate = R"( It needs a processor with: $4 */
 #ifndef $1_KILN_H_
 #define $1_KILN_H_
 
@@ -144,8 +144,9 @@ absl::StatusOr<std::string> CHeader(const proto::Program& program, std::string_v
   Declarer declarer(name);
   KILN_RETURN_IF_ERROR(declarer.Declare(program.parameters(), output.parameter_names, "argument", "const "));
   KILN_RETURN_IF_ERROR(declarer.Declare(program.results(), output.result_names, "result", ""));
-  return absl::Substitute(kTemplate, name, absl::AsciiStrToUpper(name), declarer.macros, declarer.parameters,
-                          Inert(absl::StrJoin(program.cpu_features(), " ")));
+  return std::string(kHeaderStart) + absl::Substitute(kTemplate, name, absl::AsciiStrToUpper(name),
+                                                      declarer.macros, declarer.parameters,
+                                                      Inert(absl::StrJoin(program.cpu_features(), " ")));
 }
 
 }  // namespace kiln::native

@@ -10,6 +10,9 @@
 
 namespace kiln::native {
 
+// How every such header begins.
+inline constexpr std::string_view kHeaderStart = "/* A model compiled by Kiln.";
+
 // In lower case, with single underscores between its words. Empty if `text` has no letter or digit.
 std::string IdentifierFrom(std::string_view text);
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "xla/base/file.h"
 #include "xla/base/status.h"
 #include "xla/codegen/target.h"
 #include "xla/native/c_header.h"
@@ -71,16 +72,20 @@ absl::StatusOr<std::string> MakeObject(const Artifact& artifact, std::string_vie
 absl::Status WriteNativeOutput(const Artifact& artifact, const NativeOutput& output) {
   KILN_ASSIGN_OR_RETURN(const std::string name, NameOf(output));
   KILN_RETURN_IF_ERROR(CheckSuits(artifact));
+  const std::filesystem::path path = output.path;
+  const std::string header_path = path.parent_path() / (name + ".h");
+  const absl::StatusOr<std::string> old_header = ReadFile(header_path);
+  KILN_REQUIRE(!old_header.ok() || old_header->empty() || old_header->starts_with(native::kHeaderStart),
+               header_path, " is not a header that Kiln wrote; move it, or give the model another name");
   const bool is_arm = std::ranges::count(artifact.program.cpu_features(), "neon") > 0;
   const std::string_view architecture = is_arm ? "aarch64" : "x86_64";
   KILN_ASSIGN_OR_RETURN(const std::string header, native::CHeader(artifact.program, name, output));
   KILN_ASSIGN_OR_RETURN(std::string code, MakeObject(artifact, architecture, name));
-  std::filesystem::path path = output.path;
   if (output.form == NativeOutput::Form::kShared) {
     KILN_ASSIGN_OR_RETURN(code, native::LinkSharedLibrary(code, architecture, path.filename().string()));
   }
   KILN_RETURN_IF_ERROR(format::ReplaceFile(output.path, format::CordOf(std::move(code))));
-  return format::ReplaceFile(path.replace_filename(name + ".h"), format::CordOf(header));
+  return format::ReplaceFile(header_path, format::CordOf(header));
 }
 
 }  // namespace kiln

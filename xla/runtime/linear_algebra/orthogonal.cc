@@ -111,7 +111,7 @@ int Gesdd(Matrix<const T> a, Real<T>* values, Matrix<T> u, Matrix<T> vt) {
                               ? 0
                               : (u.columns > count ? Eigen::ComputeFullU : Eigen::ComputeThinU) |
                                     (vt.rows > count ? Eigen::ComputeFullV : Eigen::ComputeThinV);
-  const Eigen::BDCSVD<Eigen::MatrixX<Wide<T>>, Eigen::HouseholderQRPreconditioner> svd(Load(a), wanted);
+  const Eigen::BDCSVD<Eigen::MatrixX<Wide<T>>> svd(Load(a), wanted);
   if (svd.info() != Eigen::Success) return 1;
   Store(svd.singularValues(), Matrix<Real<T>>{values, count, 1});
   if (wanted == 0) return 0;

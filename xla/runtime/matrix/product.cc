@@ -114,8 +114,11 @@ class Multiplier {
            std::abs(depth_.innermost().lhs_stride) >= 1024 && group_panels_ >= 4;
   }
 
-  // Whether the right operand lies just as packing would put it, which constants may.
+  // Whether the right operand lies just as packing would put it, which constants may, and is better read in
+  // place. One tile packs nothing anyway, and many gain more from fetching their rows ahead.
   bool IsPanel(const ProductNest& nest) const {
+    if (rows_.size() <= kernels_.widths[panel_vectors_ - 1].max_rows || rows_.size() > kMaxBlockRows)
+      return false;
     if (!streams_ || packs_lhs_ || columns_ != panel_vectors_ * kernels_.lanes ||
         kernels_.widths[panel_vectors_ - 1].reading_ahead[0] == nullptr) {
       return false;
@@ -201,7 +204,7 @@ class Multiplier {
       }
       if (is_rhs_panel_ && reinterpret_cast<uintptr_t>(rhs) % vector_size() == 0) {
         product_.out = out;
-        MultiplyInPlace(rhs + segments_[0].rhs_offset, row);
+        MultiplyInPlace(rhs + segments_[0].rhs_offset);
         continue;
       }
       product_.panel = scratch;
@@ -215,14 +218,14 @@ class Multiplier {
 
   // Weights that come from memory would keep the first tile waiting and leave the others nothing to fetch. So
   // all rows share the fetching of the next panel, each in proportion to its place.
-  void MultiplyInPlace(const char* panel, int64_t first_row) {
+  void MultiplyInPlace(const char* panel) {
     const ProductKernels::Width& width = kernels_.widths[panel_vectors_ - 1];
     const auto [pairs, tall_pairs, tall_end] = TileRows(product_.row_count, width.max_rows);
     const int64_t step_size = panel_vectors_ * vector_size();
-    const int64_t pair_stride = RoundUp(Pieces(step_size, (rows_.size() + 1) / 2), 2);
+    const int64_t pair_stride = RoundUp(Pieces(step_size, pairs), 2);
     const auto run = [&](int64_t tile_pairs, int64_t begin, int64_t end) {
       product_.read_ahead_stride = tile_pairs * pair_stride;
-      product_.read_ahead = panel + steps_in_block_ * (step_size + (first_row + begin) / 2 * pair_stride);
+      product_.read_ahead = panel + steps_in_block_ * (step_size + begin / 2 * pair_stride);
       width.reading_ahead[tile_pairs - 1](product_, begin, end);
     };
     product_.panel = const_cast<char*>(panel);  // These kernels only read it.
