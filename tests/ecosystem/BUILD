@@ -1,5 +1,7 @@
 load("//build_tools:python.bzl", "kiln_pytest")
 
+exports_files(["ecosystem.txt"])
+
 # build_tools/bazel test //tests/ecosystem
 kiln_pytest(
     name = "ecosystem",

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "xla/backends/gpu/libraries/dot_operands.h"
 #include "xla/backends/gpu/libraries/epilogue.h"
 #include "xla/backends/gpu/libraries/products.h"
 #include "xla/hlo/pattern.h"
@@ -77,7 +78,35 @@ Value Rearrange(Builder& builder, const Dequantization& operand) {
   return value;
 }
 
+// Each scale serves a run of elements along the last dimension. Null if the shapes do not fit.
+Value DequantizeBlocks(Builder& builder, Value blocks, Value scales) {
+  const Dimensions &sizes = blocks.dimensions(), &counts = scales.dimensions();
+  if (!IsFloat(blocks.type()) || !IsFloat(scales.type()) || sizes.size() != 3 || counts.size() != 3 ||
+      counts[0] != sizes[0] || counts[1] != sizes[1] || counts[2] == 0 || sizes[2] % counts[2] != 0) {
+    return {};
+  }
+  const Value repeated =
+      builder.Broadcast(builder.Convert(scales, kF32), Joined(counts, {sizes[2] / counts[2]}), {0, 1, 2});
+  return builder.Binary(kMultiply, builder.Convert(blocks, kF32), builder.Reshape(repeated, sizes));
+}
+
 }  // namespace
+
+bool ExpandBlockScaledDots(Module& module, Catalog&) {
+  return Rewrite(module, [](Builder& builder, Instruction& call) -> std::optional<Values> {
+    if (call.opcode != kCustomCall || call.get<CustomCall>().target != "__op$block_scaled_dot" ||
+        call.operands.size() != 4 || call.shapes.size() != 1 || !IsFloat(call.shape().type)) {
+      return std::nullopt;
+    }
+    const Value lhs = DequantizeBlocks(builder, call.operands[0], call.operands[2]);
+    const Value rhs = DequantizeBlocks(builder, call.operands[1], call.operands[3]);
+    if (!lhs || !rhs || Pick(lhs.dimensions(), {0, 2}) != Pick(rhs.dimensions(), {0, 2}) ||
+        call.shape().dimensions != Joined(Pick(lhs.dimensions(), {0, 1}), {rhs.dimensions()[1]})) {
+      return std::nullopt;
+    }
+    return Values{builder.Dot(lhs, rhs, {{0}, {0}, {2}, {2}}, call.shape().type)};
+  });
+}
 
 bool MoveFp8ScalesAfterDots(Module& module, Catalog& catalog) {
   if (!catalog.options().allow_excess_precision || !catalog.options().gpu_use_libraries) return false;

@@ -27,6 +27,7 @@ TargetPasses LibraryPasses(const Destination& destination) {
       .expansions =
           {
               Lowering("lower-linear-algebra", pass(LowerLinearAlgebra)),
+              Lowering("expand-block-scaled-dots", pass(ExpandBlockScaledDots)),
               // The common expansions would take these apart.
               Optimization("select-complex-products", pass(SelectComplexProducts)),
               Optimization("select-transposed-convolutions", pass(SelectTransposedConvolutions)),

@@ -163,6 +163,10 @@ TEST(Products, TakeOnlyABiasAlongTheColumns) {
 TEST(Products, StayWhereGeneratedCodeIsBetter) {
   EXPECT_THAT(Steps(With(With(kDot, ",32]", ",1]"), "48", "4096")), ElementsAre("dot"));
   EXPECT_THAT(Steps(With(kDot, "48", "8")), ElementsAre("dot"));
+  EXPECT_THAT(Steps(With(With(kDot, "48", "4"), "64", "4096")), ElementsAre("dot"));
+  const std::string quantized = With(With(kDot, "w = f32", "w = s8"), "48", "4096");
+  EXPECT_THAT(Steps(With(quantized, "64", "8")), ElementsAre("dot"));
+  EXPECT_THAT(Steps(quantized), ElementsAre("convert", Has("rhs=f32")));
   EXPECT_THAT(Steps(kDot, {"sm_90a"}, {.gpu_use_libraries = false}), ElementsAre("dot"));
 }
 

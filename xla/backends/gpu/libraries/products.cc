@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "xla/backends/gpu/libraries/dot_operands.h"
 #include "xla/backends/gpu/libraries/epilogue.h"
 #include "xla/base/arithmetic.h"
 #include "xla/hlo/rewrite.h"
@@ -20,92 +20,7 @@ using libraries::Arithmetic;
 using libraries::IsFp8;
 using libraries::MatmulProblem;
 
-// In multiplications. A library's smallest tiles are larger than the first, and its call costs as much as the
-// second does in generated code.
-constexpr int64_t kSmallestMatrixProduct = 16 * 16 * 32, kSmallestBatchProduct = 1 << 16;
 constexpr int64_t kByteTypeMultiple = 16;  // Of m, n and k, for fp8 and s8.
-
-// One side of a dot.
-struct Side {
-  Value value;
-  Dimensions batch, free, contracting;
-  char letter;  // Of the free dimensions.
-
-  int64_t SizeOf(const Dimensions& group) const { return Product(Pick(value.dimensions(), group)); }
-
-  // Its letters from major to minor, if each group of dimensions lies together and in order. Otherwise empty.
-  std::string StoredOrder() const {
-    std::map<int64_t, char> starts;
-    for (const auto& [group, name] :
-         {std::pair(&batch, 'b'), std::pair(&free, letter), std::pair(&contracting, 'k')}) {
-      const Dimensions strides = RowMajorStrides(value.dimensions());
-      int64_t expected = 0;  // The stride of the group's previous dimension.
-      for (const int64_t axis : *group) {
-        const int64_t size = value.dimensions()[axis];
-        if (size == 1) continue;
-        if (expected == 0) starts[axis] = name;
-        if (expected != 0 && expected != size * strides[axis]) return "";
-        expected = strides[axis];
-      }
-    }
-    std::string order;
-    for (const auto& [axis, name] : starts) order += name;
-    return order;
-  }
-};
-
-// The contracted dimensions are in the larger operand's order, so that it is the other one that is copied.
-std::array<Side, 2> SidesOf(const Instruction& dot) {
-  const DotDimensions& axes = dot.get<DotDimensions>();
-  const Value lhs = dot.operands[0], rhs = dot.operands[1];
-  const Dimensions& leader =
-      lhs.shape().byte_size() >= rhs.shape().byte_size() ? axes.lhs_contracting : axes.rhs_contracting;
-  Dimensions order = Sequence(leader.size());
-  std::ranges::sort(order, {}, [&](int64_t i) { return leader[i]; });
-  const auto side = [&](Value value, const Dimensions& batch, const Dimensions& contracting, char letter) {
-    return Side{value, batch, Complement(value.shape().rank(), Joined(batch, contracting)),
-                Pick(contracting, order), letter};
-  };
-  return {side(lhs, axes.lhs_batch, axes.lhs_contracting, 'm'),
-          side(rhs, axes.rhs_batch, axes.rhs_contracting, 'n')};
-}
-
-// Whether `wide` holds every value of `type`, among those that a library multiplies in.
-bool Holds(ElementType wide, ElementType type) {
-  if (wide == type) return true;
-  if (wide == kS8) return type == kPred || (IsInteger(type) && BitWidth(type) < 8);
-  if (BitWidth(type) > 8) return wide == kF32 && IsNarrowFloat(type);
-  return wide != kF16 || !IsFloat(type) || FormatOf(type).exponent_bits <= 5;
-}
-
-// `value` before a conversion that only widened it.
-Value Unwidened(Value value) {
-  if (value->opcode != Opcode::kConvert) return value;
-  const Value source = value->operands[0];
-  const bool widens = value.type() == kS32
-                          ? Holds(kS8, source.type())
-                          : (value.type() == kF32 || value.type() == kBF16 || value.type() == kF16) &&
-                                Holds(value.type(), source.type());
-  return widens ? source : value;
-}
-
-// The pairs of types in which a library could take the operands without loss, the fastest first.
-std::vector<std::array<ElementType, 2>> OperandTypes(const Instruction& dot) {
-  const ElementType result = dot.shape().type;
-  const ElementType lhs = Unwidened(dot.operands[0]).type(), rhs = Unwidened(dot.operands[1]).type();
-  const auto holds_both = [&](ElementType type) { return Holds(type, lhs) && Holds(type, rhs); };
-  if (IsInteger(result))
-    return result == kS32 && holds_both(kS8) ? std::vector{std::array{kS8, kS8}}
-                                             : std::vector<std::array<ElementType, 2>>();
-  if (IsComplex(result) || result == kF64) return {{result, result}};
-  if (!IsFloat(result) || IsComplex(lhs) || IsComplex(rhs)) return {};
-  std::vector<std::array<ElementType, 2>> types;
-  if (IsFp8(dot.operands[0].type()) && IsFp8(dot.operands[1].type())) types.push_back({lhs, rhs});
-  const ElementType half = result == kF16 || !holds_both(kBF16) ? kF16 : kBF16;
-  if (holds_both(half)) types.push_back({half, half});
-  types.push_back({kF32, kF32});
-  return types;
-}
 
 Arithmetic ArithmeticOf(const DotDimensions& dot, ElementType operand, libraries::Vendor vendor) {
   const bool is_default = dot.algorithm == DotAlgorithm::kUnset && !dot.highest_precision;
@@ -328,14 +243,6 @@ bool SelectAmong(Module& module, Catalog& catalog, bool (*is_wanted)(ElementType
 }
 
 }  // namespace
-
-bool IsWorthALibrary(const Instruction& dot, ElementType operand_type) {
-  const auto [lhs, rhs] = SidesOf(dot);
-  const double m = lhs.SizeOf(lhs.free), n = rhs.SizeOf(rhs.free), k = lhs.SizeOf(lhs.contracting);
-  // A program that has gone to the trouble of fp8 means its products for the tensor cores.
-  const bool is_large = lhs.SizeOf(lhs.batch) * m * n * k >= kSmallestBatchProduct || IsFp8(operand_type);
-  return std::min({m, n, k}) > 1 && m * n * k >= kSmallestMatrixProduct && is_large;
-}
 
 bool SelectProducts(Module& module, Catalog& catalog) {
   return SelectAmong(module, catalog, [](ElementType) { return true; });

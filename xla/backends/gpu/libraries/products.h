@@ -6,9 +6,8 @@
 
 namespace kiln::gpu {
 
-// False of matrix-vector and tiny products, which are better as generated code that fuses with its
-// neighbours.
-bool IsWorthALibrary(const Instruction& dot, ElementType operand_type);
+// Dequantises the operands of jax.nn.scaled_matmul, which CUDA's lowering leaves as a custom call.
+bool ExpandBlockScaledDots(Module& module, Catalog& catalog);
 
 // Where the GPU multiplies fp8, has a dot of dequantised fp8 arrays take those arrays, and scales its result.
 bool MoveFp8ScalesAfterDots(Module& module, Catalog& catalog);
