@@ -28,6 +28,7 @@ kiln_library(
     deps = [
         ":problem",
         "//xla/base",
+        "//xla/runtime:cpu_features",
         "//xla/runtime:routines",
         "//xla/runtime:thunk",
         "//xla/runtime/matrix",

@@ -33,10 +33,10 @@ HWY_INLINE hn::Vec<Tag> LoadNext(Tag tag, const char* row, int64_t position, int
 
 // Calls convert(row, position, destination) for every kStep elements.
 template <int64_t kStep, typename Element>
-HWY_INLINE void ConvertRows(const char* const* rows, int64_t count, int64_t size, attention::Rows<char> out,
-                            auto convert) {
-  for (int64_t i = 0; i < count; ++i) {
-    const char* const row = rows[i];
+HWY_INLINE void ConvertRows(absl::Span<const char* const> rows, int64_t offset, int64_t size,
+                            attention::Rows<char> out, auto convert) {
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const char* const row = rows[i] + offset;
     Element* const destination = reinterpret_cast<Element*>(out[i]);
     for (int64_t position = 0; position < size; position += kStep)
       convert(row, position, destination + position);
@@ -49,14 +49,15 @@ using Math = Bf16Arithmetic;
 constexpr ElementType kWorkingType = ElementType::kBF16;
 
 // May write one vector more than the working row has.
-inline void Widen(ElementType type, const attention::ByteFloats& floats, const char* const* rows,
-                  int64_t count, int64_t size, attention::Rows<char> out) {
+inline void Widen(ElementType type, const attention::ByteFloats& floats, absl::Span<const char* const> rows,
+                  int64_t offset, int64_t size, attention::Rows<char> out) {
   constexpr hn::ScalableTag<uint16_t> kHalves;
   constexpr hn::ScalableTag<uint8_t> kBytes;
   if (type == ElementType::kBF16) {
-    return ConvertRows<2 * kLanes, uint16_t>(rows, count, size, out, [&](auto row, int64_t at, uint16_t* to) {
-      hn::Store(LoadNext(kHalves, row, at, size), kHalves, to);
-    });
+    return ConvertRows<2 * kLanes, uint16_t>(rows, offset, size, out,
+                                             [&](auto row, int64_t at, uint16_t* to) {
+                                               hn::Store(LoadNext(kHalves, row, at, size), kHalves, to);
+                                             });
   }
   // Two vectors hold one byte of the bf16 of every magnitude.
   const auto table = [&](const uint8_t* bytes, int half) {
@@ -67,7 +68,7 @@ inline void Widen(ElementType type, const attention::ByteFloats& floats, const c
   const auto sign = hn::Set(kBytes, 0x80);
   const auto low_of_sign = hn::Set(kBytes, floats.low_bytes[0x80]);  // It may be NaN rather than -0.
   const auto high_of_sign = hn::Set(kBytes, floats.high_bytes[0x80]);
-  ConvertRows<kVectorBytes, uint16_t>(rows, count, size, out, [&](auto row, int64_t at, uint16_t* to) {
+  ConvertRows<kVectorBytes, uint16_t>(rows, offset, size, out, [&](auto row, int64_t at, uint16_t* to) {
     const auto bytes = LoadNext(kBytes, row, at, size);
     const auto magnitudes = hn::IndicesFromVec(kBytes, hn::AndNot(sign, bytes));
     const auto low =
@@ -90,10 +91,10 @@ HWY_INLINE void StoreWorking(Floats first, Floats second, void* row, int64_t pos
 using Math = FloatArithmetic<float>;
 constexpr ElementType kWorkingType = ElementType::kF32;
 
-inline void Widen(ElementType type, const attention::ByteFloats& floats, const char* const* rows,
-                  int64_t count, int64_t size, attention::Rows<char> out) {
+inline void Widen(ElementType type, const attention::ByteFloats& floats, absl::Span<const char* const> rows,
+                  int64_t offset, int64_t size, attention::Rows<char> out) {
   const auto from = [&]<typename Bits>(Bits, auto widen) {
-    ConvertRows<kLanes, float>(rows, count, size, out, [&](auto row, int64_t at, float* to) {
+    ConvertRows<kLanes, float>(rows, offset, size, out, [&](auto row, int64_t at, float* to) {
       hn::Store(widen(LoadNext(hn::Rebind<Bits, hn::ScalableTag<float>>(), row, at, size)), kFloats, to);
     });
   };

@@ -116,6 +116,7 @@ absl::Status ReadAttributes(const KernelCall& call, AttentionProblem& problem) {
   if (!(mask_value <= kExcludingMaskValue)) {
     KILN_ASSIGN_OR_RETURN(problem.mask_value, FiniteNumber(call, "mask_value", 0));
   }
+  KILN_RETURN_IF_ERROR(PositiveInteger(call, "vmem_limit_bytes").status());  // A TPU's concern.
   KILN_ASSIGN_OR_RETURN(problem.queries_per_block, PositiveInteger(call, kQueriesPerBlock));
   KILN_ASSIGN_OR_RETURN(problem.pages_per_block, PositiveInteger(call, kPagesPerBlock));
   KILN_REQUIRE(problem.pages_per_block <= std::max<int64_t>(problem.pages_per_sequence, 1), kPagesPerBlock,
@@ -138,11 +139,14 @@ Tunable BlockTunable(std::string_view name, int64_t default_size, const std::vec
 // Capacities are rounded up to powers of two, so that one row of the table serves similar programs.
 std::string TuningText(const AttentionProblem& problem) {
   const auto rounded = [](int64_t size) { return std::bit_ceil(static_cast<uint64_t>(size)); };
-  return absl::StrCat("q=", problem.query_type, " kv=", problem.cache_type, " heads=", problem.query_heads,
-                      "/", problem.kv_heads, "x", problem.head_size, " page=", problem.page_size,
-                      " tokens=", rounded(problem.tokens),
-                      " length=", rounded(problem.pages_per_sequence * problem.page_size),
-                      problem.window != 0 ? absl::StrCat(" window=", rounded(problem.window)) : "");
+  return absl::StrCat(
+      "q=", problem.query_type, " kv=", problem.cache_type, " heads=", problem.query_heads, "/",
+      problem.kv_heads, "x", problem.head_size, " page=", problem.page_size,
+      " tokens=", rounded(problem.tokens),
+      " length=", rounded(problem.pages_per_sequence * problem.page_size),
+      problem.window != 0 ? absl::StrCat(" window=", rounded(problem.window)) : "",
+      problem.pages_per_block != 0 ? absl::StrCat(" block_pages=", problem.pages_per_block) : "",
+      problem.queries_per_block != 0 ? absl::StrCat(" block_queries=", problem.queries_per_block) : "");
 }
 
 // Every sequence decodes, but for the first, which takes the remaining tokens. Lengths fall from the capacity
@@ -166,6 +170,7 @@ void FillSample(const KernelCall& call, std::vector<Literal>& operands) {
     operands[kLengths].SetInteger(sequence, length);
     operands[kQueryStarts].SetInteger(sequence + 1, row);
   }
+  operands[kQueryStarts].SetInteger(0, 0);
   operands[kSequenceCount].SetInteger(0, sequence);
 }
 
@@ -177,8 +182,6 @@ absl::StatusOr<AttentionProblem> AttentionProblem::Of(const KernelCall& call) {
   KILN_RETURN_IF_ERROR(ReadAttributes(call, problem));
   return problem;
 }
-
-bool AttentionProblem::skips_masked_keys() const { return mask_value == -kInfinity; }
 
 CustomKernel AttentionKernel(AttentionBlocks blocks) {
   auto check = [blocks = std::move(blocks)](const KernelCall& call, Device*) -> absl::StatusOr<KernelTraits> {

@@ -17,7 +17,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <string>
+#include <limits>
 #include <string_view>
 #include <vector>
 
@@ -56,7 +56,10 @@ struct AttentionProblem {
   int64_t queries_per_block;  // num_queries_per_block
 
   int64_t group_size() const { return query_heads / kv_heads; }
-  bool skips_masked_keys() const;
+  bool skips_masked_keys() const { return mask_value == -std::numeric_limits<float>::infinity(); }
+  bool Sees(int64_t position, int64_t key) const {
+    return (!is_causal || key <= position) && (window == 0 || key > position - window);
+  }
   // The keys that the query at `position` must read are [FirstKey, EndKey).
   int64_t FirstKey(int64_t position) const {
     return window != 0 && skips_masked_keys() ? std::max<int64_t>(position - window + 1, 0) : 0;

@@ -18,10 +18,9 @@ constexpr attention::Routines kRoutines = {
     .instruction_set = HWY_TARGET == HWY_AVX3_ZEN4 ? InstructionSet::kAvx512Bf16
                        : HWY_TARGET == HWY_AVX3    ? InstructionSet::kAvx512
                        : HWY_TARGET == HWY_AVX2    ? InstructionSet::kAvx2
-                                                   : InstructionSet::kSse2,
+                                                   : InstructionSet::kBaseline,
     .widen = Widen,
-    .score = Score,
-    .weigh = Weigh,
+    .stream = Stream,
     .softmax = Softmax,
     .finish = Finish,
 };

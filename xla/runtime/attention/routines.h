@@ -4,17 +4,23 @@
 // that type, and then zeros up to a whole vector.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <utility>
 
+#include "absl/types/span.h"
+#include "xla/base/arithmetic.h"
 #include "xla/runtime/attention/problem.h"
 #include "xla/runtime/matrix/product_kernels.h"
 
 namespace kiln::attention {
 
+inline constexpr int64_t kCacheLine = 64;
+
 // What the online softmax keeps for one row. The weighted sums of V follow it in memory.
-struct alignas(64) RowState {
+struct alignas(kCacheLine) RowState {
   float weights[16];  // They add up to the sum of exp(logit - base).
-  float base;         // Near the largest logit so far.
+  float bases[16];    // Copies of the base, which is near the largest logit so far.
 
   float* sums() { return reinterpret_cast<float*>(this + 1); }
 };
@@ -29,32 +35,44 @@ struct Rows {
   Rows From(int64_t row) const { return {data + row * stride, stride}; }
 };
 
-// Fetches stretches of memory into the cache, a little at each step of a loop that works on something else.
+// Hands out stretches of memory to be prefetched, a little at a time, to a loop that works on something else.
 // A burst would stall the core, and the hardware cannot guess which page comes next.
-struct Prefetcher {
+class Lookahead {
+ public:
   struct Stretch {
     const char *begin, *end;
   };
-  static constexpr int kLinesPerStep = 4;
 
-  void Step() {
-    if (current.begin >= current.end) [[unlikely]] {
-      if (next == last) return;
-      current = *next++;
-    }
-    for (int i = 0; i < kLinesPerStep; ++i, current.begin += pace) __builtin_prefetch(current.begin, 0, 2);
+  // The caller will take `total` bytes in all. If there are fewer, the portions overlap.
+  Lookahead(absl::Span<const Stretch> stretches, int64_t total)
+      : next_(stretches.data()), last_(next_ + stretches.size()) {
+    int64_t size = 0;
+    for (const Stretch& stretch : stretches) size += stretch.end - stretch.begin;
+    pace_ = std::min(CeilDivide(size * kCacheLine, total), kCacheLine);
   }
 
-  Stretch current = {};
-  const Stretch *next = nullptr, *last = nullptr;
-  int64_t pace = 0;  // In bytes, at most a line.
+  // The start of the next `size` bytes, which may run past the end of a stretch.
+  const char* Take(uint64_t size) {
+    if (current_.begin >= current_.end) [[unlikely]] {
+      if (next_ == last_) return last_taken_;
+      current_ = *next_++;
+      last_taken_ = current_.begin;
+    }
+    return std::exchange(current_.begin, current_.begin + size * pace_ / kCacheLine);
+  }
+
+ private:
+  Stretch current_ = {};
+  const Stretch *next_, *last_;
+  const char* last_taken_ = reinterpret_cast<const char*>(next_);  // Harmless to fetch again.
+  int64_t pace_;                                                   // Bytes of progress for each line taken.
 };
 
-// A few rows of a task, and a block of keys.
-struct Block {
+// A few rows of a task, and their products with a block of keys.
+struct Scores {
   int64_t rows, keys;
   Rows<RowState> states;
-  Rows<float> scores;  // The softmax leaves the weights at the start of each row, in the working type.
+  Rows<float> values;  // The softmax leaves the weights at the start of each row, in the working type.
 };
 
 // The value of each 8-bit float, as an f32 and as the two bytes of a bf16.
@@ -63,27 +81,38 @@ struct ByteFloats {
   uint8_t low_bytes[256], high_bytes[256];
 };
 
+// All the rows of a task that streams, and a block of keys.
+struct StreamedBlock {
+  static constexpr int kMaxRows = 16;
+  static constexpr int kKeysPerStep = 8;
+
+  int64_t rows;  // For each head.
+  Rows<char> queries;
+  Rows<RowState> states;
+  const char* const*
+      keys;  // In the cache. The last is repeated up to a whole step, and one more step comes next.
+  int64_t key_count;
+  int64_t position;  // Of the first query, counted from the first key.
+  bool is_last;      // Of its task. Until then the states are in a form of the routine's own.
+  absl::Span<const Lookahead::Stretch> next_block;
+};
+
 struct Routines {
-  static constexpr int kKeysPerStep = 4;  // Lists of keys repeat their last up to a multiple of this.
-  static constexpr int kRowsPerPass = 4;
   static constexpr int kScoreAlignment = 32;  // Rows of scores have room for a multiple of this.
 
   ElementType type;
   InstructionSet instruction_set;
 
-  // Makes working rows of `count` rows of `size` elements.
-  void (*widen)(ElementType type, const ByteFloats& floats, const char* const* rows, int64_t count,
-                int64_t size, Rows<char> out);
+  // Makes working rows of the `size` elements that lie `offset` bytes into each row.
+  void (*widen)(ElementType type, const ByteFloats& floats, absl::Span<const char* const> rows,
+                int64_t offset, int64_t size, Rows<char> out);
 
-  // For streaming, on working rows of `vectors` vectors. The first sets the scores and the second adds to the
-  // sums. Each takes a step of `ahead` for every kKeysPerStep keys, vector and pass over the rows.
-  void (*score)(const Block& block, Rows<char> queries, const char* const* keys, int64_t vectors,
-                Prefetcher& ahead);
-  void (*weigh)(const Block& block, const char* const* values, int64_t vectors, Prefetcher& ahead);
+  // Both products and the softmax, for few rows.
+  void (*stream)(const AttentionProblem& problem, const ByteFloats& floats, const StreamedBlock& block);
 
   // Scales, caps and masks the scores, turns them into weights, and brings the states up to date. Row r
   // belongs to the query whose position is (origin + r) / group_size, counted from the block's first key.
-  void (*softmax)(const AttentionProblem& problem, const Block& block, int64_t origin);
+  void (*softmax)(const AttentionProblem& problem, const Scores& scores, int64_t origin);
   // Writes one row of the output, from its state in each piece.
   void (*finish)(const AttentionProblem& problem, Rows<RowState> pieces, int64_t count, char* out);
 };

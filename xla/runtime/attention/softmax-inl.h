@@ -66,25 +66,63 @@ HWY_INLINE Floats TanhOfHalf(Floats x) {
   return less_one / (less_one + Splat(2));
 }
 
-HWY_NOINLINE inline void Rebase(attention::RowState& state, float base, int64_t size) {
-  const Floats factor = Exp(Splat(state.base - base));
-  state.base = base;
-  hn::Store(hn::Load(kFloats, state.weights) * factor, kFloats, state.weights);
+// From a product of q and k to its logit, before masking.
+class LogitScale {
+ public:
+  HWY_INLINE explicit LogitScale(const AttentionProblem& problem)
+      : scale_(problem.soft_cap != 0 ? problem.logit_scale * 2 / problem.soft_cap : problem.logit_scale),
+        cap_(problem.soft_cap) {}
+
+  HWY_INLINE bool is_capped() const { return cap_ != 0; }
+  HWY_INLINE Floats Apply(Floats score, bool is_capped) const {
+    return is_capped ? Splat(cap_) * TanhOfHalf(score * Splat(scale_)) : score * Splat(scale_);
+  }
+
+ private:
+  float scale_, cap_;
+};
+
+// `masks` is 0 for a key that is seen. One of -infinity hides even a logit that is NaN.
+HWY_INLINE Floats Masked(Floats logits, Floats masks) {
+  return hn::IfThenElse(masks == Splat(-kInfinity), masks, logits + masks);
+}
+
+HWY_INLINE bool Outgrows(Floats logits, Floats bases) {
+  return !hn::AllFalse(kFloats, logits - bases > Splat(kBaseSlack));
+}
+
+HWY_INLINE void ScaleSums(attention::RowState& state, Floats factor, int64_t size) {
   for (float* sums = state.sums(); sums < state.sums() + size; sums += kLanes) {
     hn::Store(hn::Load(kFloats, sums) * factor, kFloats, sums);
   }
+}
+
+// Returns the factor by which the sums must shrink.
+HWY_INLINE Floats RaiseBases(attention::RowState& state, Floats bases) {
+  const Floats factor = Exp(hn::Load(kFloats, state.bases) - bases);
+  hn::Store(bases, kFloats, state.bases);
+  hn::Store(hn::Load(kFloats, state.weights) * factor, kFloats, state.weights);
+  return factor;
+}
+
+HWY_NOINLINE inline void Rebase(attention::RowState& state, float base, int64_t size) {
+  ScaleSums(state, RaiseBases(state, Splat(base)), size);
+}
+
+// Stores the weights of two vectors of logits, and returns their sum.
+HWY_INLINE Floats StoreWeights(Floats low, Floats high, Floats bases, void* row, int64_t position) {
+  low = Exponential<kWeightDegree>(low - bases).Value();
+  high = Exponential<kWeightDegree>(high - bases).Value();
+  StoreWorking(low, high, row, position);
+  return low + high;
 }
 
 // Turns scores into logits, and returns the largest in each lane. The row sees keys [first, end).
 template <bool kIsCapped>
 HWY_INLINE Floats MakeLogits(const AttentionProblem& problem, float* scores, int64_t keys, int64_t first,
                              int64_t end) {
-  const Floats scale = Splat(kIsCapped ? problem.logit_scale * 2 / problem.soft_cap : problem.logit_scale);
-  const Floats cap = Splat(problem.soft_cap), mask_value = Splat(problem.mask_value);
-  const auto logits_at = [&](int64_t key) {
-    const Floats scaled = hn::Load(kFloats, scores + key) * scale;
-    return kIsCapped ? cap * TanhOfHalf(scaled) : scaled;
-  };
+  const LogitScale scale(problem);
+  const auto logits_at = [&](int64_t key) { return scale.Apply(hn::Load(kFloats, scores + key), kIsCapped); };
   Floats largest = Splat(-kInfinity);
   int64_t key = 0;
   for (; first == 0 && key + 2 * kLanes <= end; key += 2 * kLanes) {
@@ -96,21 +134,18 @@ HWY_INLINE Floats MakeLogits(const AttentionProblem& problem, float* scores, int
   for (const int64_t padded = RoundUp(keys, 2 * kLanes); key < padded; key += kLanes) {
     const Floats index = hn::Iota(kFloats, 0) + Splat(static_cast<float>(key));
     const auto below = [&](int64_t limit) { return index < Splat(static_cast<float>(limit)); };
-    const auto is_seen = hn::AndNot(below(first), below(end));
-    Floats logits = logits_at(key);
-    logits = hn::IfThenElse(is_seen, logits, logits + mask_value);
-    logits =
-        hn::IfThenElse(problem.mask_value == -kInfinity ? is_seen : below(keys), logits, Splat(-kInfinity));
+    const Floats masks = hn::IfThenZeroElse(hn::AndNot(below(first), below(end)), Splat(problem.mask_value));
+    const Floats logits = Masked(logits_at(key), hn::IfThenElse(below(keys), masks, Splat(-kInfinity)));
     hn::Store(logits, kFloats, scores + key);
     largest = hn::Max(largest, logits);
   }
   return largest;
 }
 
-inline void Softmax(const AttentionProblem& shared_problem, const attention::Block& shared_block,
+inline void Softmax(const AttentionProblem& shared_problem, const attention::Scores& shared_block,
                     int64_t origin) {
   const AttentionProblem problem = shared_problem;  // Which the stores below cannot be taken to change.
-  const attention::Block block = shared_block;
+  const attention::Scores block = shared_block;
   const int64_t group = problem.group_size();
   int64_t position = FloorDivide(origin, group), rows_left = group - FloorModulo(origin, group);
   for (int64_t row = 0; row < block.rows; ++row) {
@@ -119,21 +154,19 @@ inline void Softmax(const AttentionProblem& shared_problem, const attention::Blo
     const int64_t end = problem.is_causal ? within_block(position + 1) : block.keys;
     if (--rows_left == 0) ++position, rows_left = group;
 
-    float* const scores = block.scores[row];
+    float* const scores = block.values[row];
     attention::RowState& state = *block.states[row];
     const Floats largest = problem.soft_cap != 0 ? MakeLogits<true>(problem, scores, block.keys, first, end)
                                                  : MakeLogits<false>(problem, scores, block.keys, first, end);
-    if (!hn::AllFalse(kFloats, largest - Splat(state.base) > Splat(kBaseSlack))) {
+    if (Outgrows(largest, hn::Load(kFloats, state.bases))) {
       Rebase(state, hn::ReduceMax(kFloats, largest), problem.head_size);
     }
 
-    const Floats base = Splat(state.base);
+    const Floats bases = hn::Load(kFloats, state.bases);
     Floats total = hn::Load(kFloats, state.weights);
     for (int64_t key = 0; key < block.keys; key += 2 * kLanes) {
-      const Floats low = Exponential<kWeightDegree>(hn::Load(kFloats, scores + key) - base).Value();
-      const Floats high = Exponential<kWeightDegree>(hn::Load(kFloats, scores + key + kLanes) - base).Value();
-      StoreWorking(low, high, scores, key);
-      total = total + (low + high);
+      total = total + StoreWeights(hn::Load(kFloats, scores + key), hn::Load(kFloats, scores + key + kLanes),
+                                   bases, scores, key);
     }
     hn::Store(total, kFloats, state.weights);
   }
@@ -145,12 +178,12 @@ inline void Finish(const AttentionProblem& problem, attention::Rows<attention::R
   const int64_t size = problem.head_size;
   Floats total = hn::Load(kFloats, merged.weights);
   if (count > 1) {
-    float base = merged.base;
-    for (int64_t i = 1; i < count; ++i) base = std::max(base, pieces[i]->base);
+    float base = merged.bases[0];
+    for (int64_t i = 1; i < count; ++i) base = std::max(base, pieces[i]->bases[0]);
     Rebase(merged, base, size);
     total = hn::Load(kFloats, merged.weights);
     for (int64_t i = 1; i < count; ++i) {
-      const Floats factor = Exp(Splat(pieces[i]->base - base));
+      const Floats factor = Exp(Splat(pieces[i]->bases[0] - base));
       total = hn::MulAdd(hn::Load(kFloats, pieces[i]->weights), factor, total);
       for (int64_t at = 0; at < size; at += kLanes) {
         const Floats sums = hn::Load(kFloats, merged.sums() + at);

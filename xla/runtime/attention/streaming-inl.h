@@ -1,5 +1,11 @@
-// Attention's two products for a few rows, which read K and V where they lie and prefetch as they go.
-// Included once for each of Highway's targets.
+// Attention for a few rows, which is limited by memory. Included once for each of Highway's targets.
+//
+// While the next block of keys arrives from memory in order, this one is read from the L2 cache, two heads at
+// a time so that their sums stay in the L1 cache. A step takes eight keys through both products. More would
+// not fit: with a token of 4 KiB, a head's keys share a few sets.
+//
+// A pass takes as many rows as a vector has blocks of four lanes, and each block holds a row's logits for
+// four keys. The weights and bases of all its rows are laid out likewise, in the state of the first.
 #if defined(KILN_ATTENTION_STREAMING_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef KILN_ATTENTION_STREAMING_INL_H
 #undef KILN_ATTENTION_STREAMING_INL_H
@@ -11,144 +17,322 @@
 #include <cstring>
 
 #include "hwy/highway.h"
-#include "xla/runtime/attention/conversions-inl.h"
+#include "xla/runtime/attention/softmax-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace kiln::HWY_NAMESPACE {
 
-constexpr int kKeys = attention::Routines::kKeysPerStep;
+constexpr int kStepKeys = attention::StreamedBlock::kKeysPerStep;
+constexpr int kHeadsTogether = 2;
+constexpr int kBlockLanes = 4, kPassRows = kLanes / kBlockLanes;
 constexpr int kWordLength = sizeof(Math::Word) / sizeof(Math::Element);
-constexpr int kSumRegisters = HWY_TARGET <= HWY_AVX3 ? 16 : 8;
 
-HWY_INLINE Words LoadWords(const char* row, int64_t vector) {
-  return hn::LoadU(kWords, reinterpret_cast<const uint32_t*>(row + vector * kVectorBytes));
+HWY_INLINE Words LoadWords(const char* address) {
+  return hn::LoadU(kWords, reinterpret_cast<const uint32_t*>(address));
 }
 
-// Adds the halves of a vector until it has four lanes.
-template <class Tag>
-HWY_INLINE hn::Vec128<float> FoldToFour(Tag tag, hn::Vec<Tag> vector) {
-  if constexpr (hn::MaxLanes(tag) == 4) {
-    return vector;
-  } else {
-    const hn::Half<Tag> half;
-    return FoldToFour(half, hn::LowerHalf(half, vector) + hn::UpperHalf(half, vector));
+// In this place. Left to itself, the compiler moves all products below all prefetches, and spills their
+// operands.
+HWY_INLINE void AddProduct(Words lhs, Words rhs, Floats& sum) {
+  sum = Math::MultiplyAdd(lhs, rhs, sum);
+  asm volatile("" : "+v"(sum.raw));
+}
+
+// Working rows of K or V, at an offset from some pointers, and the rows of the cache that come next.
+struct Source {
+  Source From(int key) const { return {keys + key, next_keys + key, offset, next_offset}; }
+
+  const char *const *keys, *const *next_keys;
+  int64_t offset, next_offset;
+};
+
+// With each line that it loads, it prefetches one of the next block from memory, and one of the next head
+// from the L2 cache, which is slow to answer while it waits for memory.
+struct Reader {
+  HWY_INLINE Words Load(int key, int vector) {
+    if (vector * kVectorBytes % attention::kCacheLine == 0) {
+      __builtin_prefetch(std::exchange(ahead, ahead + attention::kCacheLine));
+      __builtin_prefetch(source.next_keys[key] + source.next_offset + vector * kVectorBytes);
+    }
+    return LoadWords(source.keys[key] + source.offset + vector * kVectorBytes);
+  }
+
+  Source source;
+  const char* ahead;
+};
+
+// Adds up the pieces of kCount vectors, which have kCount each: lanes of every block, or the blocks
+// themselves.
+template <int kCount, bool kOfBlocks>
+HWY_INLINE Floats SumPieces(Floats* vectors) {
+#pragma unroll
+  for (int half = kCount / 2; half > 0; half /= 2) {
+#pragma unroll
+    for (int i = 0; i < half; ++i) {
+      const Floats a = vectors[i], b = vectors[i + half];
+      vectors[i] = kOfBlocks
+                       ? hn::InterleaveLowerBlocks(kFloats, a, b) + hn::InterleaveUpperBlocks(kFloats, a, b)
+                       : hn::InterleaveLower(kFloats, a, b) + hn::InterleaveUpper(kFloats, a, b);
+    }
+  }
+  return vectors[0];
+}
+
+// Follows a pass's logits above their bases.
+HWY_NOINLINE inline void RebasePass(attention::Rows<attention::RowState> states, int rows, Floats largest,
+                                    int64_t size) {
+  largest = hn::Max(largest, hn::Shuffle2301(largest));
+  largest = hn::Max(largest, hn::Shuffle1032(largest));
+  HWY_ALIGN float factors[kLanes];
+  hn::Store(RaiseBases(*states[0], hn::Max(largest, hn::Load(kFloats, states[0]->bases))), kFloats, factors);
+  for (int row = 0; row < rows; ++row) ScaleSums(*states[row], Splat(factors[row * kBlockLanes]), size);
+}
+
+// The masks of a pass's rows, for four keys.
+HWY_NOINLINE inline void MakeMasks(const AttentionProblem& problem, const attention::StreamedBlock& block,
+                                   int64_t first_row, int64_t first_key, float* masks) {
+  for (int row = 0; row < kPassRows; ++row) {
+    const int64_t position = block.position + (first_row + row) / problem.group_size();
+    for (int64_t key = first_key; key < first_key + kBlockLanes; ++key) {
+      *masks++ = key >= block.key_count ? -kInfinity : problem.Sees(position, key) ? 0 : problem.mask_value;
+    }
   }
 }
 
-// The sums of the lanes of four vectors.
-HWY_INLINE hn::Vec128<float> SumEach(const Floats* vectors) {
-  const auto fold = [](Floats a, Floats b) {
-    return hn::InterleaveLower(kFloats, a, b) + hn::InterleaveUpper(kFloats, a, b);
-  };
-  return FoldToFour(kFloats, fold(fold(vectors[0], vectors[2]), fold(vectors[1], vectors[3])));
+inline int64_t VectorsOf(const AttentionProblem& problem) {
+  return CeilDivide(problem.head_size, kLanes * kWordLength);
 }
 
-// Vectors run along the head, so each score ends as a sum of lanes.
+// Takes some rows of every head through a block, in passes of kRows.
 template <int kRows>
-HWY_NOINLINE void ScoreRows(int64_t key_count, attention::Rows<float> scores, attention::Rows<char> queries,
-                            const char* const* keys, int64_t vectors, attention::Prefetcher& shared_ahead) {
-  attention::Prefetcher ahead = shared_ahead;
-  for (int64_t key = 0; key < key_count; key += kKeys) {
-    Floats sums[kRows][kKeys];
-    std::fill_n(sums[0], kRows * kKeys, hn::Zero(kFloats));
-    int64_t vector = 0;
-#pragma nounroll
-    do {
-      ahead.Step();
+class Passes {
+ public:
+  static HWY_NOINLINE void Run(const AttentionProblem& problem, const attention::ByteFloats& floats,
+                               const attention::StreamedBlock& block, int64_t begin, int64_t end,
+                               attention::Lookahead& ahead) {
+    HWY_ALIGN char widened[kStepKeys][kRowBytes];
+    const char* widened_rows[kStepKeys];
+    for (int i = 0; i < kStepKeys; ++i) widened_rows[i] = widened[i];
+    HWY_ALIGN uint32_t weights[2 * kLanes / kWordLength];
+    Passes passes(problem, floats, block, begin, end, ahead, widened[0], widened_rows);
+
+    // The softmax is one long chain, which the next pass's logits overlap.
+    Pass previous{.key = -1}, current{.row = begin};
+    while (previous.key < block.key_count) {
+      const Pass next = passes.After(current);
+      Floats logits[2] = {hn::Zero(kFloats), hn::Zero(kFloats)};
+      if (current.key < block.key_count) passes.Score(current, next, logits);
+      if (previous.key >= 0) passes.Weigh(previous, current, weights);
+      if (current.key < block.key_count) passes.Softmax(current, logits, weights);
+      previous = std::exchange(current, next);
+    }
+  }
+
+ private:
+  static constexpr int64_t kRowBytes =
+      AttentionProblem::kMaxHeadSize * sizeof(Math::Element) + attention::kCacheLine;
+
+  struct Pass {
+    int64_t key = 0, head = 0, row = 0;  // The first of each.
+  };
+
+  HWY_INLINE Passes(const AttentionProblem& problem, const attention::ByteFloats& floats,
+                    const attention::StreamedBlock& block, int64_t begin, int64_t end,
+                    attention::Lookahead& ahead, char* widened, const char* const* widened_rows)
+      : problem_(problem),
+        floats_(floats),
+        block_(block),
+        begin_(begin),
+        end_(end),
+        ahead_(ahead),
+        widened_(widened),
+        widened_rows_(widened_rows) {}
+
+  // After the last comes the first of the next block, for ever.
+  HWY_INLINE Pass After(Pass pass) const {
+    if (pass.key >= block_.key_count) return pass;
+    if (pass.row + kRows < end_) return {pass.key, pass.head, pass.row + kRows};
+    const bool is_last_head = pass.head + 1 == problem_.kv_heads;
+    if (!is_last_head && (pass.head + 1) % kHeadsTogether != 0) return {pass.key, pass.head + 1, begin_};
+    if (pass.key + kStepKeys < block_.key_count)
+      return {pass.key + kStepKeys, pass.head & -kHeadsTogether, begin_};
+    return is_last_head ? Pass{pass.key + kStepKeys, 0, begin_} : Pass{0, pass.head + 1, begin_};
+  }
+
+  HWY_INLINE attention::Rows<attention::RowState> StatesOf(Pass pass) const {
+    return block_.states.From(pass.head * block_.rows + pass.row);
+  }
+
+  // Of K if `part` is 0, and of V if it is 1.
+  HWY_INLINE Source SourceOf(Pass pass, Pass next, int part) const {
+    const Source source{block_.keys + pass.key, block_.keys + next.key, (2 * pass.head + part) * head_bytes_,
+                        (2 * next.head + part) * head_bytes_};
+    if (!is_widened_) return source;
+    Widen(problem_.cache_type, floats_, {source.keys, kStepKeys}, source.offset, problem_.head_size,
+          {widened_, kRowBytes});
+    return {widened_rows_, source.next_keys, 0, source.next_offset};
+  }
+
+  HWY_INLINE void Score(Pass pass, Pass next, Floats* logits) {
+    const Source source = SourceOf(pass, next, 0);
+    const attention::Rows<char> queries = block_.queries.From(pass.head * block_.rows + pass.row);
 #pragma unroll
-      for (int i = 0; i < kKeys; ++i) {
-        const Words words = LoadWords(keys[key + i], vector);
+    for (int half = 0; half < 2; ++half) logits[half] = Products(queries, source.From(half * kBlockLanes));
+  }
+
+  HWY_INLINE void Softmax(Pass pass, Floats* logits, uint32_t* weights) const {
+    for (int half = 0; half < 2; ++half) logits[half] = scale_.Apply(logits[half], scale_.is_capped());
+    if (pass.key < first_seen_ || pass.key + kStepKeys > end_seen_) [[unlikely]] {
+      HWY_ALIGN float masks[2][kLanes];
+      for (int half = 0; half < 2; ++half)
+        MakeMasks(problem_, block_, pass.row, pass.key + half * kBlockLanes, masks[half]);
+      for (int half = 0; half < 2; ++half)
+        logits[half] = Masked(logits[half], hn::Load(kFloats, masks[half]));
+    }
+    attention::RowState& state = *StatesOf(pass)[0];
+    const Floats largest = hn::Max(logits[0], logits[1]);
+    if (Outgrows(largest, hn::Load(kFloats, state.bases))) [[unlikely]] {
+      RebasePass(StatesOf(pass), kRows, largest, problem_.head_size);
+    }
+    const Floats total = StoreWeights(logits[0], logits[1], hn::Load(kFloats, state.bases), weights, 0);
+    hn::Store(hn::Load(kFloats, state.weights) + total, kFloats, state.weights);
+  }
+
+  HWY_INLINE void Weigh(Pass pass, Pass next, const uint32_t* weights) {
+    const Source source = SourceOf(pass, next, 1);
+    ForEachChunk<4 / kWordLength>([&](int64_t first, auto vectors) __attribute__((always_inline)) {
+      WeighChunk<vectors>(weights, StatesOf(pass), Read(source, kStepKeys, first, vectors), first);
+    });
+  }
+
+  // Calls visit(first, count) for chunks of a working row's vectors, with the count as a constant.
+  template <int kVectors>
+  HWY_INLINE void ForEachChunk(auto visit) const {
+    int64_t first = 0;
+    for (; first + kVectors <= vectors_; first += kVectors)
+      visit(first, std::integral_constant<int, kVectors>());
+    for (; first < vectors_; ++first) visit(first, std::integral_constant<int, 1>());
+  }
+
+  HWY_INLINE Reader Read(Source source, int keys, int64_t first_vector, int vectors) {
+    source.offset += first_vector * kVectorBytes;
+    source.next_offset += first_vector * kVectorBytes;
+    return {source, ahead_.Take(keys * vectors * kVectorBytes)};
+  }
+
+  // Vectors run along the head, so each score ends as a sum of lanes.
+  HWY_INLINE Floats Products(attention::Rows<char> queries, Source source) {
+    Floats sums[kRows][kBlockLanes];
+    std::fill_n(sums[0], kRows * kBlockLanes, hn::Zero(kFloats));
+    ForEachChunk<4>([&](int64_t first, auto vectors) __attribute__((always_inline)) {
+      Reader reader = Read(source, kBlockLanes, first, vectors);
 #pragma unroll
-        for (int row = 0; row < kRows; ++row) {
-          sums[row][i] = Math::MultiplyAdd(LoadWords(queries[row], vector), words, sums[row][i]);
+      for (int vector = 0; vector < vectors; ++vector) {
+#pragma unroll
+        for (int key = 0; key < kBlockLanes; ++key) {
+          const Words words = reader.Load(key, vector);
+#pragma unroll
+          for (int row = 0; row < kRows; ++row) {
+            const Words query = LoadWords(queries[row] + (first + vector) * kVectorBytes);
+            AddProduct(query, words, sums[row][key]);
+          }
         }
       }
-    } while (++vector != vectors);
+    });
+    Floats rows[kPassRows];
 #pragma unroll
-    for (int row = 0; row < kRows; ++row)
-      hn::Store(SumEach(sums[row]), hn::Full128<float>(), scores[row] + key);
-  }
-  shared_ahead = ahead;
-}
-
-// Adds to the sums of kVectors vectors of V, from `first` on.
-template <int kRows, int kVectors>
-HWY_INLINE void WeighColumns(const attention::Block& block, const char* const* values, int64_t first,
-                             attention::Prefetcher& ahead) {
-  constexpr int kColumns = kVectors * kWordLength;
-  const auto for_each_sum = [&](auto visit) {
-#pragma unroll
-    for (int i = 0; i < kRows * kColumns; ++i) {
-      visit(i, block.states[i / kColumns]->sums() + (first * kWordLength + i % kColumns) * kLanes);
+    for (int row = 0; row < kPassRows; ++row) {
+      rows[row] = row < kRows ? SumPieces<kBlockLanes, false>(sums[row]) : hn::Zero(kFloats);
     }
-  };
-  Floats sums[kRows * kColumns];
-  for_each_sum([&](int i, const float* at) { sums[i] = hn::Load(kFloats, at); });
-#pragma nounroll
-  for (int64_t key = 0; key < block.keys; key += kKeys) {
+    return SumPieces<kPassRows, true>(rows);
+  }
+
+  // Adds to the sums of kVectors vectors of V, from `first` on.
+  template <int kVectors>
+  HWY_INLINE void WeighChunk(const uint32_t* weights, attention::Rows<attention::RowState> states,
+                             Reader reader, int64_t first) {
+    asm volatile("" : "+r"(weights));  // Broadcasts from memory are free, and need no registers.
+    constexpr int kColumns = kVectors * kWordLength;
+    const auto place = [&](int i) {
+      return states[i / kColumns]->sums() + (first * kWordLength + i % kColumns) * kLanes;
+    };
+    Floats sums[kRows * kColumns];
 #pragma unroll
-    for (int i = 0; i < kVectors; ++i) ahead.Step();
+    for (int i = 0; i < kRows * kColumns; ++i) sums[i] = hn::Load(kFloats, place(i));
 #pragma unroll
-    for (int step = 0; step < kKeys; step += kWordLength) {
+    for (int key = 0; key < kStepKeys; key += kWordLength) {
+      const uint32_t* const key_weights =
+          weights + (key / kBlockLanes * kLanes + key % kBlockLanes) / kWordLength;
       Words columns[kColumns];
 #pragma unroll
       for (int i = 0; i < kVectors; ++i) {
-        columns[i * kWordLength] = LoadWords(values[key + step], first + i);
+        columns[i * kWordLength] = reader.Load(key, i);
         if constexpr (kWordLength == 2) {
           constexpr hn::ScalableTag<uint16_t> kHalves;
           const auto even = As<uint16_t>(columns[2 * i]);
-          const auto odd = As<uint16_t>(LoadWords(values[key + step + 1], first + i));
+          const auto odd = As<uint16_t>(reader.Load(key + 1, i));
           columns[2 * i] = As<uint32_t>(hn::InterleaveWholeLower(kHalves, even, odd));
           columns[2 * i + 1] = As<uint32_t>(hn::InterleaveWholeUpper(kHalves, even, odd));
         }
       }
 #pragma unroll
-      for (int row = 0; row < kRows; ++row) {
-        uint32_t weights;
-        std::memcpy(&weights, block.scores[row] + (key + step) / unsigned{kWordLength}, sizeof weights);
-#pragma unroll
-        for (int i = 0; i < kColumns; ++i) {
-          Floats& sum = sums[row * kColumns + i];
-          sum = Math::MultiplyAdd(hn::Set(kWords, weights), columns[i], sum);
-        }
+      for (int i = 0; i < kRows * kColumns; ++i) {
+        const Words weight = hn::Set(kWords, key_weights[i / kColumns * kBlockLanes / kWordLength]);
+        AddProduct(weight, columns[i % kColumns], sums[i]);
       }
     }
+#pragma unroll
+    for (int i = 0; i < kRows * kColumns; ++i) hn::Store(sums[i], kFloats, place(i));
   }
-  for_each_sum([&](int i, float* at) { hn::Store(sums[i], kFloats, at); });
+
+  const AttentionProblem& problem_;
+  const attention::ByteFloats& floats_;
+  const attention::StreamedBlock& block_;
+  const int64_t begin_, end_;
+  attention::Lookahead& ahead_;
+  char* const widened_;
+  const char* const* const widened_rows_;
+
+  const LogitScale scale_{problem_};
+  const int64_t vectors_ = VectorsOf(problem_);
+  const int64_t head_bytes_ = problem_.head_size * ByteWidth(problem_.cache_type);
+  const bool is_widened_ = problem_.cache_type != kWorkingType || head_bytes_ % kVectorBytes != 0;
+  // Every row sees these keys.
+  const int64_t first_seen_ =
+      problem_.window != 0 ? block_.position + (end_ - 1) / problem_.group_size() - problem_.window + 1 : 0;
+  const int64_t end_seen_ =
+      problem_.is_causal ? std::min(block_.position + 1, block_.key_count) : block_.key_count;
+};
+
+template <int kRows = kPassRows>
+HWY_INLINE void RunPasses(const AttentionProblem& problem, const attention::ByteFloats& floats,
+                          const attention::StreamedBlock& block, int64_t begin, attention::Lookahead& ahead) {
+  const int64_t end = block.rows - (block.rows - begin) % kRows;
+  if (begin < end) Passes<kRows>::Run(problem, floats, block, begin, end, ahead);
+  if constexpr (kRows > 1) RunPasses<kRows - 1>(problem, floats, block, end, ahead);
 }
 
-template <int kRows>
-HWY_NOINLINE void WeighRows(attention::Block block, const char* const* values, int64_t vectors,
-                            attention::Prefetcher& shared_ahead) {
-  constexpr int kVectors = kSumRegisters / attention::Routines::kRowsPerPass / kWordLength;
-  attention::Prefetcher ahead = shared_ahead;
-  int64_t vector = 0;
-  for (; vector + kVectors <= vectors; vector += kVectors)
-    WeighColumns<kRows, kVectors>(block, values, vector, ahead);
-  for (; vector < vectors; ++vector) WeighColumns<kRows, 1>(block, values, vector, ahead);
-  shared_ahead = ahead;
+// Gives each row of a head its own weights and bases.
+inline void SeparateStates(attention::Rows<attention::RowState> states, int64_t rows) {
+  for (int64_t row = rows - 1; row >= 0; --row) {
+    const attention::RowState& first = *states[row - row % kPassRows];
+    const int64_t lane = row % kPassRows * kBlockLanes;
+    const Floats weights = hn::ZeroExtendResizeBitCast(kFloats, hn::Full128<float>(),
+                                                       hn::Load(hn::Full128<float>(), first.weights + lane));
+    hn::Store(Splat(first.bases[lane]), kFloats, states[row]->bases);
+    hn::Store(weights, kFloats, states[row]->weights);
+  }
 }
 
-// Calls pass(first_row, count), with the count as a compile-time constant of at most kMost.
-template <int kMost>
-HWY_INLINE void ForEachPass(int64_t row, int64_t end, auto pass) {
-  for (; row + kMost <= end; row += kMost) pass(row, std::integral_constant<int, kMost>());
-  if constexpr (kMost > 1) ForEachPass<kMost - 1>(row, end, pass);
-}
-
-inline void Score(const attention::Block& block, attention::Rows<char> queries, const char* const* keys,
-                  int64_t vectors, attention::Prefetcher& ahead) {
-  ForEachPass<kSumRegisters / kKeys>(0, block.rows, [&](int64_t row, auto count) {
-    ScoreRows<count>(block.keys, block.scores.From(row), queries.From(row), keys, vectors, ahead);
-  });
-}
-
-inline void Weigh(const attention::Block& block, const char* const* values, int64_t vectors,
-                  attention::Prefetcher& ahead) {
-  ForEachPass<attention::Routines::kRowsPerPass>(0, block.rows, [&](int64_t row, auto count) {
-    WeighRows<count>({count, block.keys, block.states.From(row), block.scores.From(row)}, values, vectors,
-                     ahead);
-  });
+inline void Stream(const AttentionProblem& problem, const attention::ByteFloats& floats,
+                   const attention::StreamedBlock& block) {
+  const int64_t passes =
+      CeilDivide(block.key_count, kStepKeys) * problem.kv_heads * CeilDivide(block.rows, kPassRows);
+  attention::Lookahead ahead(block.next_block, passes * 2 * kStepKeys * VectorsOf(problem) * kVectorBytes);
+  RunPasses(problem, floats, block, 0, ahead);
+  for (int64_t head = 0; block.is_last && head < problem.kv_heads; ++head) {
+    SeparateStates(block.states.From(head * block.rows), block.rows);
+  }
 }
 
 }  // namespace kiln::HWY_NAMESPACE

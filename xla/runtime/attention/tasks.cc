@@ -1,19 +1,20 @@
 #include "xla/runtime/attention/tasks.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "xla/base/arithmetic.h"
+#include "xla/runtime/attention/routines.h"
 
 namespace kiln::attention {
 namespace {
 
-constexpr int64_t kMostStreamedRows = 16;  // For each KV head.
 constexpr int64_t kMostPackedRows = 2048;
-// A sequence's keys are split until it has this many tasks, or the pieces would be too short to be worth
-// their merging.
-constexpr int64_t kTasksPerSequence = 64;
-constexpr int64_t kShortestStreamedPiece = 256, kShortestPackedPiece = 2048;
+// Each piece of a split task costs a merge. One that streams is split by the square root of its size in these
+// units, and others until their sequence has enough tasks.
+constexpr int64_t kStreamedUnitBytes = 512 << 10;
+constexpr int64_t kPackedTasksPerSequence = 64, kShortestPackedPiece = 2048;
 constexpr int64_t kPieceAlignment = 64;
 constexpr int64_t kCostOfReadingInRows = 12;
 
@@ -22,10 +23,17 @@ int64_t CostOf(const AttentionProblem& problem, const Task& task) {
          problem.head_size;
 }
 
-void AddInPieces(const AttentionProblem& problem, Task task, int64_t most_pieces, Plan& plan) {
+int64_t WantedPieces(const AttentionProblem& problem, const Task& task, int64_t tasks_in_sequence) {
+  const int64_t keys = task.end_key - task.first_key;
+  if (!task.streams)
+    return std::min(keys / kShortestPackedPiece, kPackedTasksPerSequence / tasks_in_sequence);
+  const int64_t bytes = keys * 2 * task.heads * problem.head_size * ByteWidth(problem.cache_type);
+  return static_cast<int64_t>(std::sqrt(bytes / kStreamedUnitBytes));
+}
+
+void AddInPieces(const AttentionProblem& problem, Task task, int64_t tasks_in_sequence, Plan& plan) {
   const int64_t first = task.first_key, end = task.end_key, rows = task.rows(problem);
-  const int64_t shortest = task.streams ? kShortestStreamedPiece : kShortestPackedPiece;
-  const int64_t wanted = std::clamp<int64_t>((end - first) / shortest, 1, std::max<int64_t>(most_pieces, 1));
+  const int64_t wanted = std::max<int64_t>(WantedPieces(problem, task, tasks_in_sequence), 1);
   const int64_t size = RoundUp(CeilDivide(end - first, wanted), kPieceAlignment);
   task.pieces = CeilDivide(end - first, size);
   plan.most_rows = std::max(plan.most_rows, rows);
@@ -42,7 +50,7 @@ void AddInPieces(const AttentionProblem& problem, Task task, int64_t most_pieces
 }
 
 void AddSequence(const AttentionProblem& problem, const Sequence& sequence, Plan& plan) {
-  const bool streams = sequence.queries * problem.group_size() <= kMostStreamedRows;
+  const bool streams = sequence.queries * problem.group_size() <= StreamedBlock::kMaxRows;
   const int64_t heads = streams ? problem.kv_heads : 1;
   const int64_t most_queries =
       std::clamp<int64_t>(kMostPackedRows / problem.group_size(), 1, problem.queries_per_block);
@@ -59,7 +67,7 @@ void AddSequence(const AttentionProblem& problem, const Sequence& sequence, Plan
                    .first_key = problem.FirstKey(sequence.Position(begin)),
                    .end_key = problem.EndKey(sequence.Position(end - 1), sequence.length),
                    .streams = streams},
-                  kTasksPerSequence / (blocks * problem.kv_heads / heads), plan);
+                  blocks * problem.kv_heads / heads, plan);
     }
   }
 }

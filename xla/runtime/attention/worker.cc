@@ -8,15 +8,16 @@
 
 #include "xla/base/arithmetic.h"
 #include "xla/runtime/attention/panels.h"
+#include "xla/runtime/cpu_features.h"
 #include "xla/runtime/scratch.h"
 
 namespace kiln::attention {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
+constexpr int64_t kStepKeys = StreamedBlock::kKeysPerStep;
 constexpr int64_t kMostKeys = 1024;  // In a block.
-// One block that streams stays in the L2 cache while the next arrives.
-constexpr int64_t kStreamedBlockBytes = 128 << 10, kMostStreamedKeys = 128;
+// One block stays in the L2 cache while the next arrives.
+constexpr int64_t kStreamedBlocksInCache = 5;
 
 // Calls visit(row, offset) for each of the task's rows, with its offset in q and in the output.
 void ForEachRow(const Layout& layout, const Task& task, auto visit) {
@@ -55,11 +56,10 @@ class Worker {
     const auto take = [&](int64_t bytes) {
       return std::bit_cast<char*>(memory + std::exchange(size, size + RoundUp(bytes, kCacheLine)));
     };
-    const int64_t keys = std::max(layout_.streamed_keys, layout_.packed_keys) + Routines::kKeysPerStep;
     scores_ = {take(Panels::kMaxRows * layout_.score_stride), layout_.score_stride};
     queries_ = {take((most_rows + 1) * layout_.row_stride), layout_.row_stride};
-    own_states_ = {take(most_rows * layout_.state_stride), layout_.state_stride};
-    widened_ = {take(keys * layout_.row_stride), layout_.row_stride};
+    states_ = {take(most_rows * layout_.state_stride), layout_.state_stride};
+    widened_ = {take(layout_.packed_keys * layout_.row_stride), layout_.row_stride};
     key_panels_ = take(Panels::Size(layout_.kernels, layout_.packed_keys, problem_.head_size));
     value_panels_ = take(Panels::Size(layout_.kernels, problem_.head_size, layout_.packed_keys));
     return size;
@@ -67,7 +67,6 @@ class Worker {
 
   void Run() {
     for (const Task* task = claim_(); task != nullptr;) {
-      states_ = task->pieces > 1 ? arrays_.partials.From(task->partial_row) : own_states_;
       ForEachRow(layout_, *task,
                  [&](int64_t row, int64_t offset) { StartRow(row, arrays_.queries + offset); });
       Keys keys = KeysFrom(task, task->first_key);
@@ -76,7 +75,11 @@ class Worker {
         task->streams ? Stream(keys, next) : MultiplyPanels(keys, next);
         keys = next;
       }
-      if (task->pieces == 1) Finish(layout_, *task, states_, arrays_.out);
+      if (task->pieces == 1) {
+        Finish(layout_, *task, states_, arrays_.out);
+      } else {
+        std::memcpy(arrays_.partials[task->partial_row], states_.data, task->rows(problem_) * states_.stride);
+      }
       task = keys.task != nullptr ? keys.task : claim_();
     }
   }
@@ -103,10 +106,10 @@ class Worker {
   }
 
   void StartRow(int64_t row, const char* query) const {
-    routines_.widen(problem_.query_type, layout_.byte_floats, &query, 1, problem_.head_size,
+    routines_.widen(problem_.query_type, layout_.byte_floats, {&query, 1}, 0, problem_.head_size,
                     queries_.From(row));
     std::memset(states_[row], 0, states_.stride);
-    states_[row]->base = std::numeric_limits<float>::lowest();
+    std::ranges::fill(states_[row]->bases, std::numeric_limits<float>::lowest());
   }
 
   // Calls visit(address of the task's first head, count) for each run of the keys that lies in one page.
@@ -119,98 +122,75 @@ class Worker {
     }
   }
 
-  // Points `heads_` at K, for the task's first head.
-  void Locate(const Keys& keys) {
-    const char** head = heads_;
+  // Lists where K is, for the task's first head, up to a whole step. Returns the end of the list.
+  const char** Locate(const Keys& keys, const char** list) const {
     ForEachRun(keys, [&](const char* first, int64_t count) {
-      for (int64_t i = 0; i < count; ++i) *head++ = first + i * layout_.token_size;
+      for (int64_t i = 0; i < count; ++i) *list++ = first + i * layout_.token_size;
     });
-    std::fill_n(head, Routines::kKeysPerStep - 1, head[-1]);
+    return std::fill_n(list, RoundUp(keys.count, kStepKeys) - keys.count, list[-1]);
   }
 
-  // From K to V, or from V to the next head's K.
-  void AdvanceHeads(int64_t count) {
-    const int64_t size = layout_.head_size;
-    for (int64_t i = 0; i < count; ++i) heads_[i] += size;
-  }
-
-  // Spreads the fetching of `keys` evenly over some steps, as far as those allow.
-  Prefetcher PrefetcherOf(const Keys& keys, int64_t steps) {
+  absl::Span<const Lookahead::Stretch> StretchesOf(const Keys& keys) {
     if (keys.task == nullptr) return {};
     const int64_t size = 2 * keys.task->heads * layout_.head_size;
-    Prefetcher::Stretch* stretch = stretches_;
+    size_t stretches = 0;
     ForEachRun(keys, [&](const char* first, int64_t count) {
       const int64_t adjacent = size == layout_.token_size ? count : 1;
       for (int64_t i = 0; i < count; i += adjacent, first += layout_.token_size) {
-        *stretch++ = {first, first + adjacent * size};
+        stretches_[stretches++] = {first, first + adjacent * size};
       }
     });
-    const int64_t pace = CeilDivide(keys.count * size, steps * Prefetcher::kLinesPerStep);
-    return {.next = stretches_, .last = stretch, .pace = std::min(pace, kCacheLine)};
-  }
-
-  void WidenHeads(int64_t count) const {
-    routines_.widen(problem_.cache_type, layout_.byte_floats, heads_, count, problem_.head_size, widened_);
-  }
-
-  const char* const* WorkingRows(int64_t count) {
-    if (layout_.cache_is_working_rows) return heads_;
-    WidenHeads(count);
-    for (int64_t i = 0; i < count; ++i) widened_rows_[i] = widened_[i];
-    return widened_rows_;
-  }
-
-  // The position of the task's first query from `key`, counted in rows.
-  int64_t OriginFrom(const Task& task, int64_t key) const {
-    return (task.sequence->Position(task.first_query) - key) * problem_.group_size();
+    return {stretches_, stretches};
   }
 
   void Stream(const Keys& keys, const Keys& next) {
     const Task& task = *keys.task;
-    const int64_t rows = task.queries * problem_.group_size(),
-                  padded = RoundUp(keys.count, Routines::kKeysPerStep);
-    Prefetcher ahead = PrefetcherOf(next, 2 * task.heads * CeilDivide(rows, Routines::kRowsPerPass) *
-                                              layout_.vectors * padded / Routines::kKeysPerStep);
-    Locate(keys);
-    for (int64_t head = 0; head < task.heads; ++head) {
-      const Block block{rows, keys.count, states_.From(head * rows), scores_};
-      routines_.score(block, queries_.From(head * rows), WorkingRows(padded), layout_.vectors, ahead);
-      routines_.softmax(problem_, block, OriginFrom(task, keys.first));
-      AdvanceHeads(padded);
-      routines_.weigh(block, WorkingRows(padded), layout_.vectors, ahead);
-      AdvanceHeads(padded);
-    }
+    const Keys& following = next.task != nullptr ? next : keys;
+    Locate({following.task, following.first, std::min(following.count, kStepKeys)}, Locate(keys, heads_));
+    routines_.stream(problem_, layout_.byte_floats,
+                     {.rows = task.queries * problem_.group_size(),
+                      .queries = queries_,
+                      .states = states_,
+                      .keys = heads_,
+                      .key_count = keys.count,
+                      .position = task.sequence->Position(task.first_query) - keys.first,
+                      .is_last = next.task != keys.task,
+                      .next_block = StretchesOf(next)});
+  }
+
+  // Gathers K, or with an offset V, from the pages.
+  void Widen(size_t count, int64_t offset) const {
+    routines_.widen(problem_.cache_type, layout_.byte_floats, {heads_, count}, offset, problem_.head_size,
+                    widened_);
   }
 
   void MultiplyPanels(const Keys& keys, const Keys& next) {
     const Task& task = *keys.task;
     const ProductKernels& kernels = layout_.kernels;
     const int64_t size = problem_.head_size, group = problem_.group_size(), all_rows = task.queries * group;
-    Locate(keys);
-    WidenHeads(keys.count);
+    Locate(keys, heads_);
+    Widen(keys.count, 0);
     const Panels key_panels(kernels, {widened_.data, keys.count, widened_.stride, size, kernels.element_size},
                             key_panels_);
-    AdvanceHeads(keys.count);
-    WidenHeads(keys.count);
+    Widen(keys.count, layout_.head_size);
     const Panels value_panels(
         kernels, {widened_.data, size, kernels.element_size, keys.count, widened_.stride}, value_panels_);
 
     const int64_t blocks = CeilDivide(all_rows, Panels::kMaxRows);
-    const int64_t steps_per_block =
-        CeilDivide(next.count * 2 * layout_.head_size, blocks * Prefetcher::kLinesPerStep * kCacheLine);
-    Prefetcher ahead = PrefetcherOf(next, 1);
+    const int64_t lines_per_block = CeilDivide(next.count * 2 * layout_.head_size, blocks * kCacheLine);
+    Lookahead ahead(StretchesOf(next), 1);
     const int64_t position = task.sequence->Position(task.first_query);
     for (int64_t row = 0; row < all_rows; row += Panels::kMaxRows) {
-      for (int64_t i = 0; i < steps_per_block; ++i) ahead.Step();
+      for (int64_t i = 0; i < lines_per_block; ++i) __builtin_prefetch(ahead.Take(kCacheLine));
       const int64_t rows = std::min(Panels::kMaxRows, all_rows - row);
       const int64_t first = std::max<int64_t>(problem_.FirstKey(position + row / group) - keys.first, 0);
       const int64_t end =
           problem_.EndKey(position + (row + rows - 1) / group, task.sequence->length) - keys.first;
       const Panels::Range seen{first - first % Panels::ColumnsPerPanel(kernels), std::min(end, keys.count)};
       if (first >= seen.end) continue;
-      const Block block{rows, seen.end - seen.begin, states_.From(row), scores_};
       key_panels.Multiply(queries_.From(row), rows, seen, {0, size}, scores_, /*accumulates=*/false);
-      routines_.softmax(problem_, block, OriginFrom(task, keys.first + seen.begin) + row);
+      routines_.softmax(problem_, {rows, seen.end - seen.begin, states_.From(row), scores_},
+                        (position - keys.first - seen.begin) * group + row);
       value_panels.Multiply({scores_.data, scores_.stride}, rows, {0, size}, seen,
                             {reinterpret_cast<char*>(states_[row]->sums()), states_.stride},
                             /*accumulates=*/true);
@@ -225,11 +205,10 @@ class Worker {
 
   Rows<float> scores_;
   Rows<char> queries_, widened_;
-  Rows<RowState> own_states_, states_;
+  Rows<RowState> states_;
   char *key_panels_, *value_panels_;
-  const char* heads_[kMostKeys + Routines::kKeysPerStep];
-  const char* widened_rows_[kMostStreamedKeys];
-  Prefetcher::Stretch stretches_[kMostKeys];
+  const char* heads_[kMostKeys + kStepKeys];
+  Lookahead::Stretch stretches_[kMostKeys];
 };
 
 }  // namespace
@@ -244,17 +223,15 @@ Layout::Layout(const AttentionProblem& problem)
       head_size(problem.head_size * ByteWidth(problem.cache_type)),
       token_size(2 * problem.kv_heads * head_size) {
   const int64_t vector_size = kernels.lanes * kernels.word_size;
-  vectors = CeilDivide(problem.head_size * kernels.element_size, vector_size);
-  cache_is_working_rows = problem.cache_type == routines.type && head_size % vector_size == 0;
-  streamed_keys = std::min(RoundUp(CeilDivide(kStreamedBlockBytes, token_size), Routines::kScoreAlignment),
-                           kMostStreamedKeys);
+  const int64_t vectors = CeilDivide(problem.head_size * kernels.element_size, vector_size);
+  const int64_t steps = Level2CacheSize() / kStreamedBlocksInCache / (kStepKeys * token_size);
+  streamed_keys = std::clamp(steps * kStepKeys, kStepKeys, kMostKeys);
   packed_keys = std::min(problem.pages_per_block * problem.page_size, kMostKeys);
   // The extra line keeps rows out of each other's cache sets, and is the room that widening needs.
   row_stride = RoundUp(vectors * vector_size, kCacheLine) + kCacheLine;
   state_stride =
       sizeof(RowState) + RoundUp(vectors * vector_size / kernels.element_size * sizeof(float), kCacheLine);
-  score_stride =
-      RoundUp(std::max(streamed_keys, packed_keys), Routines::kScoreAlignment) * sizeof(float) + kCacheLine;
+  score_stride = RoundUp(packed_keys, Routines::kScoreAlignment) * sizeof(float) + kCacheLine;
   if (ByteWidth(problem.cache_type) != 1) return;
   for (int bits = 0; bits < 256; ++bits) {
     byte_floats.values[bits] = static_cast<float>(DecodeFloat(problem.cache_type, bits));
