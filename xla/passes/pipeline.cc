@@ -30,6 +30,7 @@
 #include "xla/passes/registry.h"
 #include "xla/passes/relax_float_rules.h"
 #include "xla/passes/remove_empty_arrays.h"
+#include "xla/passes/scatter_reductions.h"
 #include "xla/passes/simplify.h"
 #include "xla/passes/simplify_control_flow.h"
 #include "xla/passes/sink_accumulated_products.h"
@@ -76,6 +77,8 @@ std::vector<Pass> Pipeline(const TargetPasses& target) {
               Optimization("relax-float-rules", RelaxFloatRules),
               Optimization("cse", EliminateCommonSubexpressions),
               Optimization("dce", EliminateDeadCode),  // The passes below count uses and measure loop bodies.
+              Optimization("merge-collective-sums", MergeCollectiveSums),
+              Optimization("scatter-reductions", ScatterReductions),
               Optimization("fold-transposes", FoldTransposes),  // Before hoisting, which would store them.
               Optimization("unroll-loops", UnrollLoops),
               Optimization("simplify-control-flow", SimplifyControlFlow),
@@ -83,7 +86,6 @@ std::vector<Pass> Pipeline(const TargetPasses& target) {
               Optimization("sink-accumulated-products", SinkAccumulatedProducts),
           }),
 
-      Optimization("merge-collective-sums", MergeCollectiveSums),
       RegisteredPasses(PassPhase::kAfterSimplifying),
       InOrder(target.selections),
 
