@@ -15,7 +15,7 @@ Values WarpKernels::Call(Builder& builder, WarpKernel kernel, Values operands, S
                          bool updates_first_operand) {
   absl::StrAppend(&kernel.text, " (", absl::StrJoin(ShapesOf(operands), ", "), ") -> (",
                   absl::StrJoin(results, ", "), ")\n");
-  CustomCall call{.target = std::string(kTarget), .opaque = kernel.text};
+  CustomCall call{.target = std::string(kTarget), .api_version = 1, .opaque = kernel.text};
   if (updates_first_operand) call.aliases = {{0, 0}};
   kernels_.try_emplace(call.opaque, std::move(kernel));
   return builder.Add({Opcode::kCustomCall, std::move(results), std::move(operands), std::move(call)})

@@ -22,7 +22,7 @@ def _version(package: str) -> str | None:
 
 
 def _trial_problems(platforms: str) -> list[str]:
-    environment = {**os.environ, "JAX_PLATFORMS": platforms}
+    environment = {**os.environ, "JAX_PLATFORMS": platforms, "JAX_TRACEBACK_FILTERING": "off"}
     trial = subprocess.run([sys.executable, "-c", _TRIAL], env=environment, capture_output=True, text=True)
     if trial.returncode == 0:
         return []
