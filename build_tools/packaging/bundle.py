@@ -64,7 +64,7 @@ def _private_namespace(namespace: str) -> str:
 
 
 def _private_symbol(symbol: str, abseil_namespace: str) -> str:
-    """A program that links Kiln may have its own Abseil, Highway or zstd, which would take these names over."""
+    """The Abseil, Highway or zstd of a program that links Kiln would take over the public names."""
     symbol = symbol.replace(abseil_namespace, _private_namespace(abseil_namespace))
     return re.sub(r"^ZSTD_", "kiln_ZSTD_", symbol.replace("3hwy", "8kiln_hwy"))
 
@@ -106,7 +106,7 @@ def bundle(library: Path, toolchain: Path, *others: Path) -> None:
 
 
 def bundle_abseil_headers(package: Path, toolchain: Path) -> None:
-    """Copies those that Kiln's headers need, for users who have no Abseil. They match the bundled libraries."""
+    """Copies those that Kiln's headers need, to match the bundled libraries, for users without Abseil."""
     pending = list((package / "include").rglob("*.h"))
     while pending:
         for name in re.findall(r'^\s*#\s*include "(absl/[^"]+)"', pending.pop().read_text(), re.MULTILINE):

@@ -7,6 +7,7 @@
 #include "gtest/gtest.h"
 #include "kiln/builder.h"
 #include "kiln/kiln.h"
+#include "xla/api/targets.h"
 #include "xla/runtime/cpu_features.h"
 #include "xla/runtime/format/bundle.h"
 
@@ -136,6 +137,19 @@ TEST(ApiTest, UpdatesADonorInPlace) {
   EXPECT_THAT(Apply(executable, x), ElementsAre(1, 4, 9));
   ASSERT_TRUE(executable.Run({In(x)}, {Out(x)}).ok());
   EXPECT_THAT(x, ElementsAre(1, 4, 9));
+}
+
+TEST(ApiTest, RunsInAGpusOwnMemory) {
+  const Executable executable = Compiled(kSquare, {{"emulator"}}).Load().value();
+  Device& gpu = *OpenDevice("emulator", 0).value();
+  const DeviceMemory x = gpu.memory().Allocate(12).value(), y = gpu.memory().Allocate(12).value();
+  const std::unique_ptr<Stream> stream = gpu.CreateStream().value();
+  std::array values = {1.f, 2.f, 3.f};
+  ASSERT_TRUE(stream->Copy(values.data(), x.get(), 12).ok() && stream->Synchronize().ok());
+  void* const addresses[] = {x.get(), y.get()};
+  ASSERT_EQ(KilnExecutableRunOnDevice(executable.get(), addresses, 1, addresses + 1, 1), nullptr);
+  ASSERT_TRUE(stream->Copy(y.get(), values.data(), 12).ok() && stream->Synchronize().ok());
+  EXPECT_THAT(values, ElementsAre(1, 4, 9));
 }
 
 TEST(ApiTest, RunsOnManyThreads) {

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "xla/api/targets.h"
 #include "xla/base/status.h"
+#include "xla/runtime/platforms.h"
 
 namespace kiln {
 namespace {
@@ -39,7 +40,7 @@ class Loader {
       const absl::StatusOr<Device*> device = OpenDevice(platform, request_.ordinal);
       if (!device.ok()) {
         Note(platform, device.status());
-        passed_over_device |= absl::IsInvalidArgument(device.status());
+        passed_over_device |= FindPlatform(platform).ok();  // It is there, and did not open.
         continue;
       }
       loaded_.device = *device;

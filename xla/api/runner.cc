@@ -46,6 +46,11 @@ absl::Status Runner::Check(std::string_view role, absl::Span<const Array> arrays
   return absl::OkStatus();
 }
 
+absl::Status Runner::Enqueue(Addresses arguments, Addresses results) const {
+  return loaded_.executable->Run(
+      arguments, results, {.device_ordinal = loaded_.device->description().ordinal, .stream = stream_.get()});
+}
+
 absl::Status Runner::EnqueueWithCopies(Addresses arguments, Addresses results,
                                        std::vector<DeviceMemory>& copies) const {
   std::vector<void*> parameters, outputs;
@@ -59,7 +64,7 @@ absl::Status Runner::EnqueueWithCopies(Addresses arguments, Addresses results,
   for (size_t i = 0; i < parameters.size(); ++i) {
     KILN_RETURN_IF_ERROR(stream_->Copy(arguments[i], parameters[i], parameters_[i].size));
   }
-  KILN_RETURN_IF_ERROR(loaded_.executable->Run(parameters, outputs, {.stream = stream_.get()}));
+  KILN_RETURN_IF_ERROR(Enqueue(parameters, outputs));
   for (size_t i = 0; i < outputs.size(); ++i) {
     KILN_RETURN_IF_ERROR(stream_->Copy(outputs[i], results[i], results_[i].size));
   }
@@ -74,8 +79,8 @@ absl::Status Runner::Run(Addresses arguments, Addresses results, Memory memory) 
 
   const std::lock_guard lock(stream_mutex_);
   std::vector<DeviceMemory> copies;
-  absl::Status status = are_on_gpu ? loaded_.executable->Run(arguments, results, {.stream = stream_.get()})
-                                   : EnqueueWithCopies(arguments, results, copies);
+  absl::Status status =
+      are_on_gpu ? Enqueue(arguments, results) : EnqueueWithCopies(arguments, results, copies);
   status.Update(stream_->Synchronize());  // Even after a failure, some work may be using the memory.
   return status;
 }

@@ -31,6 +31,7 @@ class Runner {
 
   absl::Status Check(std::string_view role, absl::Span<const Array> arrays, Addresses addresses,
                      int64_t least_alignment) const;
+  absl::Status Enqueue(Addresses arguments, Addresses results) const;
   absl::Status EnqueueWithCopies(Addresses arguments, Addresses results,
                                  std::vector<DeviceMemory>& copies) const;
 

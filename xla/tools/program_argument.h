@@ -35,6 +35,7 @@ class ProgramArgument {
   // PROGRAM, --target and --dimension, followed by a command's own parameters.
   std::vector<Parameter> Parameters(std::vector<Parameter> others = {});
 
+  const std::string& path() const { return path_; }
   std::vector<std::string> targets() const;  // At least one.
   std::string target() const { return targets().front(); }
   absl::Status RequireOneTarget() const;

@@ -34,7 +34,8 @@ void KilnStatusFree(KilnStatus* status);
 
 typedef struct KilnArtifact KilnArtifact;
 
-/* A parameter or result. Its elements are dense and row-major. */
+/* A parameter or result. Its elements are dense and row-major. One that is narrower than a byte takes the
+ * low bits of one, and the others are zero. */
 typedef struct KilnArrayInfo {
   const char* name; /* Empty if it has none. */
   const char* type; /* As in HLO text: "f32", "bf16", "s32", "pred". */

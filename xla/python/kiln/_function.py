@@ -1,10 +1,12 @@
 """Calls an artifact on NumPy arrays. Nothing here needs JAX."""
 
 import functools
+import itertools
 import json
 import os
 import struct
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -91,6 +93,12 @@ def _widening_runner(
     return run_widened
 
 
+def _warn(message: str) -> None:
+    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe()))
+    inside = itertools.takewhile(lambda module: module in (__name__, "functools"), modules)
+    warnings.warn(message, RuntimeWarning, stacklevel=len(list(inside)) + 1)
+
+
 class Function:
     """A compiled program, from `kiln.compile` or `kiln.load`. Many threads may call it at once.
 
@@ -131,7 +139,7 @@ class Function:
             _sources.adopt_ffi_targets()  # Unless JAX_PLATFORMS names Kiln, only stock XLA has heard of them.
             executable = _c_api.load_executable(self._artifact, *self._request)
         if warning := _c_api.executable_warning(executable):
-            warnings.warn(warning.decode(errors="replace"), RuntimeWarning, stacklevel=4)
+            _warn(warning.decode(errors="replace"))
         return executable
 
     @functools.cached_property

@@ -25,7 +25,7 @@ def read_export(serialized: bytes, platform: bytes, *dimensions: bytes) -> list[
     from kiln._tracing import Tracing
 
     try:
-        exported = jax.export.deserialize(bytearray(serialized))
+        exported: Any = jax.export.deserialize(bytearray(serialized))
     except ImportError as error:
         raise ImportError("JAX needs flatbuffers to read an export. Run: pip install flatbuffers") from error
     if platform.decode() not in exported.platforms:

@@ -1,6 +1,5 @@
 """From a JAX function to StableHLO for any platform, and to the names and pytrees that StableHLO lacks."""
 
-import enum
 import functools
 import inspect
 import itertools
@@ -13,31 +12,24 @@ import jax
 import numpy as np
 from jax._src.interpreters import mlir
 from jax.extend.core import jaxpr_as_fun
+from jax.tree_util import DictKey, GetAttrKey
 from jaxlib import _jax
 
 from kiln import _sources, _trees
 
 
-def _json_key(key: Any) -> Any:
-    for attribute in ("key", "name", "idx"):  # Of a DictKey, GetAttrKey or SequenceKey.
-        if type(key).__module__.startswith("jax") and hasattr(key, attribute):
-            return _json_key(getattr(key, attribute))
-    if isinstance(key, tuple):
-        return [_json_key(part) for part in key]
-    if key is None or isinstance(key, str | int | float):
-        return key
-    hint = ", or a StrEnum or IntEnum" if isinstance(key, enum.Enum) else ""
-    raise TypeError(f"cannot export the pytree key {key!r}: use strings, numbers or tuples of them{hint}")
+def _is_json(key: Any) -> bool:
+    return all(map(_is_json, key)) if isinstance(key, tuple) else isinstance(key, str | int | float | None)
 
 
-def _kind(node: Any, keys: Sequence[Any]) -> str:
+def _kind_and_keys(node: Any, keys: Sequence[Any]) -> tuple[str, list[Any]]:
     if isinstance(node, tuple) and hasattr(node, "_fields"):
-        return "namedtuple"
-    if type(node) in (tuple, list):
-        return type(node).__name__
-    if isinstance(node, Mapping) and all(isinstance(key, jax.tree_util.DictKey) for key in keys):
-        return "dict"
-    return "object" if all(isinstance(key, jax.tree_util.GetAttrKey) for key in keys) else "node"
+        return "namedtuple", list(node._fields)
+    if isinstance(node, Mapping) and all(isinstance(key, DictKey) and _is_json(key.key) for key in keys):
+        return "dict", [key.key for key in keys]
+    if type(node) not in (tuple, list) and all(isinstance(key, GetAttrKey) for key in keys):
+        return "object", [key.name for key in keys]
+    return type(node).__name__ if type(node) in (tuple, list) else "node", list(range(len(keys)))
 
 
 def _describe(tree: Any, positions: Iterator[int]) -> _trees.Description:
@@ -46,13 +38,9 @@ def _describe(tree: Any, positions: Iterator[int]) -> _trees.Description:
     if jax.tree_util.all_leaves([tree]):
         return next(positions)
     pairs = _trees.children_of(tree)
-    kind = _kind(tree, [key for key, _ in pairs])
-    return {
-        "kind": kind,
-        "name": type(tree).__name__,
-        "keys": [i if kind == "node" else _json_key(key) for i, (key, _) in enumerate(pairs)],
-        "children": [_describe(child, positions) for _, child in pairs],
-    }
+    kind, keys = _kind_and_keys(tree, [key for key, _ in pairs])
+    children = [_describe(child, positions) for _, child in pairs]
+    return {"kind": kind, "name": type(tree).__name__, "keys": keys, "children": children}
 
 
 def _leaf_names(name: str, tree: Any) -> list[str]:
@@ -63,7 +51,7 @@ def _exported_leaf_names(exported: jax.export.Exported) -> list[str]:
     """They survive as the locations of those parameters that the program uses."""
     with mlir.make_ir_context():
         module = exported.mlir_module(serialized=False)
-        functions = mlir.ir.SymbolTable(module.operation)
+        functions: Any = mlir.ir.SymbolTable(module.operation)
         name = "_wrapped_jax_export_main" if "_wrapped_jax_export_main" in functions else "main"
         parameters = list(functions[name].arguments)
         kept = exported.module_kept_var_idx
@@ -112,8 +100,10 @@ class Tracing:
         traced: Any = jitted.trace(*args, **kwargs)
         positional, keyword = traced.args_info
         self._static_positions, self._keywords = jitted._jit_info.static_argnums, set(keyword)
-        self.argument_tree = jax.tree.structure((*positional, *(keyword[name] for name in sorted(keyword))))
-        self.result_tree = jax.tree.structure(traced.out_info)
+        self.argument_tree: Any = jax.tree.structure(
+            (*positional, *(keyword[name] for name in sorted(keyword)))
+        )
+        self.result_tree: Any = jax.tree.structure(traced.out_info)
         self.compiler_options = dict(traced._params.get("compiler_options_kvs", ()))
 
         leaf_names = (
@@ -134,7 +124,7 @@ class Tracing:
         }
         self.metadata = json.dumps({"pytrees": trees}, separators=(",", ":"))
 
-        # The program must have a parameter for every array, used or not, whatever the function's own jit says.
+        # Every array must be a parameter, used or not, whatever the function's own jit says.
         evaluate = jaxpr_as_fun(traced.jaxpr)
         flat = lambda *leaves: evaluate(*leaves)
         flat.__name__ = function.fun_name if is_exported else traced.fun_name
@@ -154,7 +144,7 @@ class Tracing:
             )
         )
         return [
-            np.require(_key_data(leaf), None if _is_key(aval) else aval.dtype, "CA")
+            np.require(_key_data(leaf), None if _is_key(aval) else aval.dtype, ["C", "A"])
             for leaf, aval in zip(dynamic, self._traced.jaxpr.in_avals, strict=True)
         ]
 
@@ -185,6 +175,8 @@ class Tracing:
             lowered = lower(lowering_platforms=("cpu",))
             if not lowered._lowering.compile_args["host_callbacks"]:
                 raise
+        if lowered._lowering.compile_args.get("mut"):
+            raise TypeError("the function uses a jax.Ref from outside it, which exists only in this process")
         module = lowered.compiler_ir()
         if lowered._lowering.compile_args["shape_poly_state"].uses_dim_vars:
             module = _jax.mlir.refine_polymorphic_shapes(mlir.module_to_bytecode(module), enable_shardy=True)
