@@ -1,5 +1,6 @@
 """Runs a function on Kiln's GPU backend and on stock XLA's CPU."""
 
+import os
 import re
 
 import jax
@@ -11,7 +12,8 @@ with_and_without_libraries = pytest.mark.parametrize("libraries", [True, False],
 
 
 def is_nvidia():
-    return jax.devices()[0].client.platform != "rocm"
+    """The emulator with warps of 64 stands for an AMD GPU."""
+    return jax.devices()[0].client.platform != "rocm" and os.environ.get("KILN_EMULATOR_WARP_SIZE") != "64"
 
 
 def normal(*shape, dtype=np.float32, seed=0):

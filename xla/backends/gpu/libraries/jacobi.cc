@@ -18,19 +18,20 @@ Array SecondHalf(const Array& array) {
 }
 
 struct Rotation {
-  Array cosine, sine;  // One for each pair of columns.
+  // One for each pair of columns. A cosine near 1 would round up, and lengthen the vectors sweep by sweep.
+  Array sine, versine;
 
   // Diagonalises each Hermitian matrix [p g; g* q] that is wanted.
   static Rotation For(const Array& p, const Array& q, const Array& g, const Array& is_wanted) {
     const Array zeta = (q - p) / (Abs(g) * 2), one = zeta.Like(1);
     const Array tangent = Where(zeta < 0, -one, one) / (Abs(zeta) + Hypot(zeta, one));
-    const Array cosine = one / Sqrt(tangent * tangent + 1);
-    return {Where(is_wanted, cosine, 1), Where(is_wanted, g / Abs(g) * (cosine * tangent), 0)};
+    const Array secant = Hypot(tangent, one), sine = tangent / secant;
+    return {Where(is_wanted, g / Abs(g) * sine, 0), Where(is_wanted, sine * tangent / (secant + 1), 0)};
   }
 
   Array Apply(const Array& matrix) const {
     const Array x = FirstHalf(matrix), y = SecondHalf(matrix);
-    return Concatenate({x * cosine - y * Conjugate(sine), x * sine + y * cosine}, kColumns);
+    return Concatenate({x - (y * Conjugate(sine) + x * versine), y + (x * sine - y * versine)}, kColumns);
   }
 };
 
