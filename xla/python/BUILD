@@ -6,6 +6,7 @@ _DEVELOPMENT_FILES = {
     "kiln/cmake/KilnConfigVersion.cmake": "templates/KilnConfigVersion.cmake",
     "kiln/include/kiln/builder.h": "//xla/api:kiln/builder.h",
     "kiln/include/kiln/c_api.h": "//xla/api:kiln/c_api.h",
+    "kiln/include/kiln/kernel.h": "//xla/runtime/custom:kiln_kernel.h",
     "kiln/include/kiln/kiln.h": "//xla/api:kiln/kiln.h",
     "kiln/pkgconfig/kiln.pc": "templates/kiln.pc",
     "kiln/pkgconfig/kiln_runtime.pc": "templates/kiln.pc",

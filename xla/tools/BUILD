@@ -39,6 +39,7 @@ kiln_library(
         "//xla/client",
         "//xla/hlo",
         "//xla/runtime:artifact",
+        "//xla/runtime/custom:user_kernels",
         "//xla/runtime/format",
     ],
 )
@@ -62,6 +63,7 @@ kiln_library(
         "//xla/client:execution",
         "//xla/hlo",
         "//xla/passes",
+        "//xla/tuning",
     ],
     alwayslink = True,
 )

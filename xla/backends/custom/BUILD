@@ -6,6 +6,7 @@ kiln_library(
     deps = [
         "//xla/backends",
         "//xla/base",
+        "//xla/fusion",
         "//xla/hlo",
         "//xla/runtime/custom",
         "//xla/runtime/custom:tuning_table",

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "xla/backends/custom/tuned_choices.h"
 #include "xla/base/status.h"
 #include "xla/hlo/rewrite.h"
 
@@ -36,18 +37,26 @@ std::string ValueText(const ForeignAttribute& attribute) {
   return absl::StrFormat("%016x", hash);
 }
 
+std::string ProblemText(const KernelCall& call) {
+  std::string text =
+      absl::StrCat(absl::StrJoin(call.operands, " "), " -> ", absl::StrJoin(call.results, " "));
+  for (const ForeignAttribute& attribute : call.attributes)
+    absl::StrAppend(&text, " ", attribute.name, "=", ValueText(attribute));
+  return text;
+}
+
 class Resolver {
  public:
   Resolver(const Options& options, const Destination& destination)
-      : options_(options), destination_(destination) {}
+      : destination_(destination), choices_(options, destination.target) {}
 
   absl::Status Resolve(const CustomKernel& kernel, Instruction& instruction) {
     KernelCall call = KernelCallOf(instruction);
     auto& attributes = std::get<CustomCall>(instruction.attributes);
     if (kernel.check) {
-      KILN_ASSIGN_OR_RETURN(const KernelTraits traits, kernel.check(call, destination_.device));
+      KILN_ASSIGN_OR_RETURN(KernelTraits traits, kernel.check(call, destination_.device));
       KILN_RETURN_IF_ERROR(AddAliases(call, traits, attributes));
-      KILN_RETURN_IF_ERROR(SetTunables(traits, call));
+      KILN_RETURN_IF_ERROR(SetTunables(std::move(traits), attributes, call));
     }
     int64_t scratch_size = 0;
     if (kernel.scratch_size) {
@@ -84,25 +93,20 @@ class Resolver {
     return absl::OkStatus();
   }
 
-  absl::Status SetTunables(const KernelTraits& traits, KernelCall& call) {
+  absl::Status SetTunables(KernelTraits traits, CustomCall attributes, KernelCall& call) {
+    std::erase_if(traits.tunables,
+                  [&](const Tunable& tunable) { return call.Find(tunable.name) != nullptr; });
     if (traits.tunables.empty()) return absl::OkStatus();
-    if (!table_) {
-      KILN_ASSIGN_OR_RETURN(table_, LoadTuningTable(options_.tuning_table));
-    }
-    const TuningTable::Measurement* const best = table_->Best(TuningKeyOf(call, traits, destination_.target));
-    for (const Tunable& tunable : traits.tunables) {
-      if (call.Find(tunable.name) != nullptr) continue;
-      const bool is_tuned = best != nullptr && best->choice.contains(tunable.name) &&
-                            Contains(tunable.candidates, best->choice.at(tunable.name));
-      SetInteger(call.attributes, tunable.name,
-                 is_tuned ? best->choice.at(tunable.name) : tunable.default_value);
-    }
-    return absl::OkStatus();
+    TuningKey key{.kernel = call.target,
+                  .problem = traits.problem.empty() ? ProblemText(call) : traits.problem};
+    const TuningChoice choice = choices_.Choose(
+        {std::move(key), std::move(traits.tunables), std::move(attributes), call.operands, call.results});
+    for (const auto& [name, value] : choice) SetInteger(call.attributes, name, value);
+    return choices_.status();
   }
 
-  const Options& options_;
   const Destination& destination_;
-  std::optional<TuningTable> table_;  // Read only if a program has something to tune.
+  TunedChoices choices_;
 };
 
 }  // namespace
@@ -115,19 +119,6 @@ KernelCall KernelCallOf(const Instruction& custom_call) {
   for (const Value operand : custom_call.operands) call.operands.push_back(operand.shape());
   if (call.Find(kScratchAttribute) != nullptr && !call.results.empty()) call.results.pop_back();
   return call;
-}
-
-TuningKey TuningKeyOf(const KernelCall& call, const KernelTraits& traits, std::string_view target) {
-  TuningKey key{TuningDevice(target), call.target, traits.problem};
-  if (!key.problem.empty()) return key;
-  key.problem = absl::StrCat(absl::StrJoin(call.operands, " "), " -> ", absl::StrJoin(call.results, " "));
-  for (const ForeignAttribute& attribute : call.attributes) {
-    if (attribute.name != kScratchAttribute &&
-        std::ranges::count(traits.tunables, attribute.name, &Tunable::name) == 0) {
-      absl::StrAppend(&key.problem, " ", attribute.name, "=", ValueText(attribute));
-    }
-  }
-  return key;
 }
 
 absl::Status ResolveCustomKernels(Module& module, const Options& options, const Destination& destination) {

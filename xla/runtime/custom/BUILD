@@ -1,4 +1,4 @@
-load("//build_tools:rules.bzl", "kiln_library")
+load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -27,4 +27,33 @@ kiln_library(
         "//xla/base",
         "@toolchain//:highway",
     ],
+)
+
+exports_files(["kiln_kernel.h"])
+
+kiln_library(
+    name = "user_kernels",
+    srcs = [
+        "image_kernel.cc",
+        "user_kernels.cc",
+    ],
+    hdrs = [
+        "kiln_kernel.h",
+        "user_kernels.h",
+    ],
+    linkopts = ["-ldl"],
+    deps = [
+        ":custom",
+        "//xla/base",
+        "//xla/runtime:thunk",
+        "//xla/runtime/gpu",
+        "//xla/stream_executor",
+    ],
+    alwayslink = True,
+)
+
+kiln_test(
+    name = "custom_test",
+    data = ["testdata/table_v1.txt"],
+    deps = [":tuning_table"],
 )

@@ -50,7 +50,15 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeThunk(const CustomKernel& kernel, con
     scratch_size = call.results.back().byte_size();
     call.results.pop_back();
   }
-  if (kernel.check) KILN_RETURN_IF_ERROR(kernel.check(call, device).status());
+  if (kernel.check) {
+    KILN_ASSIGN_OR_RETURN(const KernelTraits traits, kernel.check(call, device));
+    for (const auto& [result, operand] : traits.aliases) {
+      KILN_REQUIRE(result >= 0 && result < thunk.outputs_size() && operand >= 0 &&
+                       operand < thunk.inputs_size() && thunk.outputs(result) == thunk.inputs(operand),
+                   "it updates its operand ", operand,
+                   ", and the program does not expect that: compile it again");
+    }
+  }
   if (kernel.scratch_size) {
     KILN_ASSIGN_OR_RETURN(const int64_t needed, kernel.scratch_size(call, device));
     KILN_REQUIRE(needed <= scratch_size, "it needs ", needed,
