@@ -18,10 +18,16 @@ struct StageRate {
   int lanes = 1;
 };
 
+struct StageProfile;
+struct TileAxis;
+
 struct Machine {
   int threads;
   int64_t l1_bytes, l2_bytes;
   std::function<StageRate(const Stage&)> rate;
+  // Optional. Has the last word on a kernel's tile sizes.
+  std::function<void(absl::Span<const StageProfile* const>, absl::Span<const TileAxis>, Dimensions& sizes)>
+      tune;
 };
 
 // What the model needs to know of a stage, worked out once.

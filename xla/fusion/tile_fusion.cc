@@ -227,13 +227,17 @@ class BlockFusion {
   }
 
   void AppendKernel(const Group& group, Block& steps) {
+    Dimensions sizes = group.tiling.sizes;
+    if (machine_.tune && !options_.cpu_enable_custom_matmul_tiling) {
+      machine_.tune(group.stages, group.axes, sizes);
+    }
     Step& kernel = steps.emplace_back();
     for (const StageProfile* profile : group.stages) kernel.stages.push_back(std::move(*profile->stage));
     for (const auto& [array, usage] : group.arrays) {
       if (usage.read) kernel.reads.push_back(array);
       if (usage.written) kernel.writes.push_back(array);
     }
-    for (Stage& stage : ApplyTiling(program_, kernel, group.axes, group.tiling.sizes, group.internal)) {
+    for (Stage& stage : ApplyTiling(program_, kernel, group.axes, sizes, group.internal)) {
       Step finish = Step::Kernel(std::move(stage));
       AppendKernel(GroupOf(finish), steps);
     }
