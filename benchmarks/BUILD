@@ -72,10 +72,14 @@ cc_binary(
     name = "libfma_peak.so",
     srcs = ["fma_peak.cc"],
     linkshared = True,
+    deps = ["//xla/profiler:limits"],
 )
 
 cc_binary(
     name = "read_bandwidth",
     srcs = ["read_bandwidth.cc"],
-    deps = ["//xla/base"],
+    deps = [
+        "//xla/base",
+        "//xla/profiler:limits",
+    ],
 )

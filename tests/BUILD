@@ -2,7 +2,7 @@ load("@toolchain//:paths.bzl", "PREFIX")
 load("//build_tools:python.bzl", "kiln_pytest")
 load("//build_tools:rules.bzl", "kiln_test")
 
-exports_files(["conftest.py"])
+exports_files(glob(["*.py"]))
 
 # What a user of jax.ffi would write, against the headers that jaxlib ships.
 cc_binary(
@@ -15,6 +15,7 @@ cc_binary(
         PREFIX + "/lib/python3.12/site-packages/jaxlib/include",
     ],
     linkshared = True,
+    visibility = ["//tests:__subpackages__"],
 )
 
 kiln_pytest(

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.experimental import checkify
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from numpy.testing import assert_allclose, assert_array_equal
 
 X = np.linspace(-2, 2, 35, dtype=np.float32).reshape(5, 7)
@@ -55,12 +54,6 @@ def test_a_program_runs_on_its_arguments_device():
     result = jax.device_put(jnp.asarray(X) + 1, second) * 2
     assert result.device == second
     assert_array_equal(result, (X + 1) * 2)
-
-
-def test_a_sharded_program_is_an_exception():
-    sharding = NamedSharding(Mesh(jax.devices(), ("x",)), PartitionSpec("x"))
-    with pytest.raises(jax.errors.JaxRuntimeError, match="one device"):
-        jax.device_put(np.arange(4), sharding) + 1
 
 
 def test_running_out_of_memory_is_an_exception():

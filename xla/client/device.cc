@@ -1,5 +1,6 @@
 #include "xla/client/device.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -28,7 +29,9 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Create(kiln::Device& processor, 
 }
 
 absl::StatusOr<std::unique_ptr<Device>> Device::CreateFor(std::string_view target) {
-  KILN_ASSIGN_OR_RETURN(Platform* const platform, FindPlatform(PlatformOfTarget(target)));
+  // Each width of the emulator is a platform of its own.
+  const std::string_view name = target.starts_with("emulator") ? target : PlatformOfTarget(target);
+  KILN_ASSIGN_OR_RETURN(Platform* const platform, FindPlatform(name));
   KILN_ASSIGN_OR_RETURN(kiln::Device* const processor, platform->GetDevice(0));
   return Create(*processor, 0);
 }
@@ -62,11 +65,15 @@ void Device::Track(const Completion& done) {
   });
 }
 
-void Device::WaitForRoom(int64_t bytes) {
+// A run's results are allocated when it is called and its arena when it is issued. So getting ahead must
+// leave room for the arenas of earlier runs, and a margin for rounding and fragmentation.
+void Device::WaitForRoom(int64_t result_bytes, int64_t arena_bytes) {
   const auto lacks_room = [&] {
     const MemoryStats stats = processor_.memory().stats();
     const std::lock_guard lock(mutex_);
-    return started_ - finished_ >= kMaxUnfinished || (stats.limit > 0 && stats.in_use + bytes > stats.limit);
+    largest_arena_ = std::max(started_ == finished_ ? 0 : largest_arena_, arena_bytes);
+    const int64_t needed = stats.in_use + result_bytes + largest_arena_;
+    return started_ - finished_ >= kMaxUnfinished || (stats.limit > 0 && needed > stats.limit / 8 * 7);
   };
   while (lacks_room() && WaitForAnyWork()) {
   }

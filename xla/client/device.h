@@ -44,8 +44,8 @@ class Device {
 
   // Counts work on a GPU's streams as unfinished until `done`.
   void Track(const Completion& done);
-  // Blocks while a GPU has much unfinished work, or has any and lacks `bytes` of free memory.
-  void WaitForRoom(int64_t bytes);
+  // Blocks while a GPU has much unfinished work, or has any and is short of memory for another run.
+  void WaitForRoom(int64_t result_bytes, int64_t arena_bytes);
 
  private:
   Device(kiln::Device& processor, int ordinal) : processor_(processor), ordinal_(ordinal) {}
@@ -57,6 +57,7 @@ class Device {
   std::mutex mutex_;
   std::condition_variable work_done_;
   int64_t started_ = 0, finished_ = 0;
+  int64_t largest_arena_ = 0;  // Of the runs since the GPU was last idle.
   Streams streams_;
   WorkQueue queue_;
 };

@@ -69,17 +69,16 @@ absl::Status Program::DescribeInterface(const proto::Program& program) {
   for (const proto::Shape& shape : program.parameters()) {
     KILN_ASSIGN_OR_RETURN(parameters_.emplace_back(), FromProto(shape));
   }
-  run_bytes_ = program.arena_size();
   for (int i = 0; i < program.results_size(); ++i) {
     KILN_ASSIGN_OR_RETURN(results_.emplace_back(), FromProto(program.results(i)));
     const bool is_on_host =
         i < program.result_memory_kinds_size() && program.result_memory_kinds(i).ends_with("_host");
     result_places_.push_back(is_on_host ? Place::kHost : Place::kDevice);
-    run_bytes_ += results_.back().byte_size();
+    fresh_bytes_ += results_.back().byte_size();
   }
   for (const proto::Alias& alias : program.aliases()) {
     if (static_cast<size_t>(alias.result()) < results_.size())
-      run_bytes_ -= results_[alias.result()].byte_size();
+      fresh_bytes_ -= results_[alias.result()].byte_size();
   }
   return absl::OkStatus();
 }
@@ -112,7 +111,7 @@ absl::StatusOr<bool> Program::Prepare(Frame& frame, absl::Span<Buffer* const> ar
                                       const ExecuteOptions& options) const {
   KILN_RETURN_IF_ERROR(CheckArguments(frame.devices, arguments));
   for (Device* device : frame.devices) {
-    if (device->is_gpu()) device->WaitForRoom(run_bytes_);
+    if (device->is_gpu()) device->WaitForRoom(fresh_bytes_, artifact().program.arena_size());
   }
   KILN_RETURN_IF_ERROR(frame.TakeArguments(arguments));
   // Only a measurement can tell: the compiler's estimates count a loop's body once.

@@ -99,7 +99,7 @@ class Program : public std::enable_shared_from_this<Program> {
   bool spans_processes_ = false;
   std::vector<Shape> parameters_, results_;
   std::vector<Place> result_places_;
-  int64_t run_bytes_ = 0;  // Of device memory that a run allocates.
+  int64_t fresh_bytes_ = 0;  // Of the results that take over no argument.
   std::atomic<int64_t> last_nanoseconds_ = INT64_MAX;
 };
 

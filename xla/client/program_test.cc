@@ -59,6 +59,62 @@ TEST_F(ProgramTest, RunsOnLiterals) {
   EXPECT_THAT(client::Run(Overwrite(), {scalar(1), scalar(2)}).value(), testing::ElementsAre(scalar(2)));
 }
 
+TEST_F(ProgramTest, RunsOnTheDeviceThatTheTargetNames) {
+  const auto scalar = [](double value) { return Literal::Scalar(kShape.type, value); };
+  for (const char* target : {"emulator", "emulator64"}) {
+    Artifact artifact = Overwrite();
+    artifact.program.set_target(target);
+    EXPECT_THAT(client::Run(artifact, {scalar(1), scalar(2)}).value(), testing::ElementsAre(scalar(2)));
+  }
+}
+
+TEST_F(ProgramTest, AGpuRunReturnsOnceEnqueuedAndDonatesInStreamOrder) {
+  one_.reset();
+  two_.reset();
+  device_ = Device::CreateFor("emulator").value();
+  Artifact artifact = Overwrite();
+  artifact.program.set_target("emulator");
+  program_ = Program::Load(artifact, {{.device = device_.get()}}).value();
+  const std::unique_ptr<Buffer> three = Scalar(3), four = Scalar(4);
+  void* const address = AddressOf(*three);
+  ASSERT_TRUE(device_->streams().compute->Enqueue([this] { resume_.WaitForNotification(); }).ok());
+  const ExecuteOptions at_once = {.may_be_asynchronous = false};
+  const std::unique_ptr<Buffer> read = Execute(*Scalar(0), *three, at_once);
+  const std::unique_ptr<Buffer> overwritten = Execute(*three, *four, at_once);
+  EXPECT_FALSE(overwritten->ready().IsReady());
+  resume_.Notify();
+  EXPECT_EQ(AddressOf(*overwritten), address);
+  EXPECT_EQ(ValueOf(*read), 3);
+  EXPECT_EQ(ValueOf(*overwritten), 4);
+}
+
+TEST_F(ProgramTest, ARunOnTwoDevicesFollowsTheQueuedWorkOfBoth) {
+  const std::unique_ptr<Device> first = Device::Create(1).value();
+  Artifact artifact = Overwrite();
+  artifact.program.set_partition_count(2);
+  const auto both = Program::Load(artifact, {{.device = first.get()}, {.device = device_.get()}}).value();
+  const std::unique_ptr<Buffer> a = one_->CopyTo(*first).value(), b = two_->CopyTo(*first).value();
+  Stall();
+  const std::unique_ptr<Buffer> read = Execute(*Scalar(0), *one_);
+  const Execution execution =
+      both->Execute({first.get(), device_.get()}, {a.get(), b.get(), one_.get(), two_.get()}).value();
+  EXPECT_FALSE(execution.done.IsReady());
+  resume_.Notify();
+  EXPECT_EQ(ValueOf(*read), 1);
+  EXPECT_EQ(ValueOf(*execution.results[0]), 2);
+  EXPECT_EQ(ValueOf(*execution.results[1]), 2);
+}
+
+TEST_F(ProgramTest, DonationSparesMemoryThatACopyWillRead) {
+  Stall();
+  const std::unique_ptr<Buffer> queued = Execute(*Scalar(0), *one_);
+  const std::unique_ptr<Buffer> copy = queued->CopyTo(*device_).value();
+  void* const address = AddressOf(*queued);
+  EXPECT_NE(AddressOf(*Execute(*queued, *two_)), address);
+  resume_.Notify();
+  EXPECT_EQ(ValueOf(*copy), 1);
+}
+
 TEST_F(ProgramTest, DonationReusesMemoryAlongAQueuedChain) {
   void* const address = AddressOf(*one_);
   Stall();

@@ -1,15 +1,17 @@
 """Calls a program's Python callbacks on NumPy arrays."""
 
+import contextlib
 import ctypes
 import math
 import traceback
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import ml_dtypes
 import numpy as np
+from jax._src import config, mesh
 from jaxlib import xla_client
 
 from kiln import _library
@@ -80,12 +82,26 @@ def _call_in_place(callback: Callable[..., Any], operands: list[Any], results: l
     callback(_ExecutionContext(), *(array.view(_Buffer) for array in arrays))
 
 
+@contextlib.contextmanager
+def _outside_mesh() -> Iterator[None]:
+    """A callback has its caller's thread, but not the mesh. `jax.set_mesh` would refuse under a transformation."""
+    settings = config.abstract_mesh_context_manager, config.device_context
+    empty = mesh.empty_abstract_mesh, mesh.empty_concrete_mesh
+    previous = [setting.swap_local(value) for setting, value in zip(settings, empty)]
+    try:
+        yield
+    finally:
+        for setting, value in zip(settings, previous):
+            setting.set_local(value)
+
+
 @_library.Caller
 def _caller(callback: Any, in_place: bool, arrays: Any, operand_count: int, result_count: int) -> int | None:
     try:
         views = [_view(array) for array in arrays[: operand_count + result_count]]
         call = _call_in_place if in_place else _call_with_values
-        call(callback, views[:operand_count], views[operand_count:])
+        with _outside_mesh():
+            call(callback, views[:operand_count], views[operand_count:])
     except BaseException:
         return _error("CpuCallback error calling callback")
     return None

@@ -1,0 +1,19 @@
+load("//build_tools:python.bzl", "kiln_pytest")
+
+kiln_pytest(
+    name = "gpu_test",
+    srcs = [
+        "test_gpu_arrays.py",
+        "test_gpu_backends.py",
+        "test_gpu_drivers.py",
+        "//tests:test_callbacks.py",
+        "//tests:test_devices.py",
+        "//tests:test_transformations.py",
+    ],
+    args = ["--platforms=kiln_emulator"],
+    data = [
+        "//tests:conftest.py",
+        "//tests:libffi_targets.so",
+        "//xla/stream_executor/test_drivers",
+    ],
+)
