@@ -141,10 +141,7 @@ void OverwriteDeadInputs(Program& program, Step& kernel) {
 }  // namespace
 
 bool OwnsDigit(const Index& position, int variable, int64_t stride, int64_t extent) {
-  if (stride <= 0 || position.Stride(variable) != stride ||
-      (position.irregular_variables() & Only(variable))) {
-    return false;
-  }
+  if (stride <= 0 || position.Stride(variable) != stride) return false;
   const int64_t period = stride * extent;
   Index low = position.constant();
   const Index others = position.Without(variable);

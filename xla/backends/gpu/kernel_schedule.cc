@@ -38,10 +38,8 @@ class Scheduler {
         budget_{architecture.warp_size, kUsualBlock, 0, is_deterministic} {
     ForEachStep(step_, [&](const Step& step) {
       for (const Stage& stage : step.stages) stages_.push_back(&stage);
-      loops_ |= step.kind == Step::Kind::kWhile;
-      if (step.kind == Step::Kind::kCopy) largest_ = std::max(largest_, program.arrays[step.writes[0]].size);
+      if (step.kind == Step::Kind::kWhile) largest_in_loop_ = std::max(largest_in_loop_, LargestStage(step));
     });
-    for (const Stage* stage : stages_) largest_ = std::max(largest_, stage->Iterations());
   }
 
   KernelSchedule Run() {
@@ -61,6 +59,16 @@ class Scheduler {
   }
 
  private:
+  // The most iterations of any stage or copy.
+  int64_t LargestStage(const Step& outermost) const {
+    int64_t largest = 1;
+    ForEachStep(outermost, [&](const Step& step) {
+      for (const Stage& stage : step.stages) largest = std::max(largest, stage.Iterations());
+      if (step.kind == Step::Kind::kCopy) largest = std::max(largest, program_.arrays[step.writes[0]].size);
+    });
+    return largest;
+  }
+
   void SpreadOverBlocks() {
     const int64_t tiles = Product(step_.tile_counts);
     budget_.wanted = CeilDivide(kBusyThreads, tiles);
@@ -78,10 +86,13 @@ class Scheduler {
 
   void KeepInOneBlock() {
     const bool is_alone = Product(step_.tile_counts) < kProcessors;
-    budget_.block =
-        static_cast<int>(std::clamp<int64_t>(PowerOfTwoAbove(largest_) / (is_alone ? 1 : 8),
-                                             budget_.warp_size, is_alone ? kLargestBlock : kUsualBlock));
-    if (loops_ && largest_ <= kMaxIterationsInOneThread) budget_.block = 1;
+    // Every barrier in a loop costs more with each warp.
+    const int64_t largest = LargestStage(step_), wanted = largest_in_loop_ > 0 ? largest_in_loop_
+                                                          : is_alone           ? largest
+                                                                               : largest / 4;
+    budget_.block = static_cast<int>(std::clamp<int64_t>(PowerOfTwoAbove(wanted), budget_.warp_size,
+                                                         is_alone ? kLargestBlock : kUsualBlock));
+    if (largest_in_loop_ > 0 && largest <= kMaxIterationsInOneThread) budget_.block = 1;
     budget_.wanted = schedule_.threads = budget_.block;
     for (const Stage* stage : stages_) schedule_.stages[stage] = ScheduleStage(*stage, program_, budget_);
   }
@@ -102,7 +113,8 @@ class Scheduler {
     });
     for (const ArrayId array : function_.buffers) {
       const int64_t bytes = program_.arrays[array].bytes();
-      if (!loops_ || bytes > (schedule_.threads == 1 ? kMaxLocalBytes : kPrivateBytes / 8)) continue;
+      if (largest_in_loop_ == 0 || bytes > (schedule_.threads == 1 ? kMaxLocalBytes : kPrivateBytes / 8))
+        continue;
       if (bytes == 0 || schedule_.shared_bytes + bytes > kPrivateBytes) continue;
       schedule_.cached.push_back(array);
       Place(array);
@@ -122,8 +134,7 @@ class Scheduler {
   Program& program_;
   ThreadBudget budget_;
   std::vector<const Stage*> stages_;
-  int64_t largest_ = 1;  // The most iterations of any stage or copy.
-  bool loops_ = false;
+  int64_t largest_in_loop_ = 0;  // Zero if there is no loop.
   KernelSchedule schedule_;
 };
 

@@ -19,6 +19,8 @@ using enum Loop::Kind;
 
 // Up to this many updates that may collide are quicker in order, in one thread, than as atomics.
 constexpr int64_t kMaxOrderedUpdates = 8;
+// With fewer, a thread spends more on merging with its group than coalescing saves.
+constexpr int64_t kMinTermsPerThread = 8;
 // These bound a box's registers and code.
 constexpr int64_t kMaxBoxWords = 32;
 constexpr int64_t kMaxBoxCost = 768;
@@ -116,9 +118,11 @@ class Scheduler {
     const std::vector<Access> accesses = AccessesOf(stage_);
     const int64_t largest = std::min(kMaxBoxCost / IterationCost(stage_),
                                      stage_.kind == Stage::Kind::kMap ? 16 : 4 * kMaxBoxWords);
-    // Threads that share a row need only a warp's worth of it.
+    // The threads that can share a row.
     const int64_t sharing =
-        schedule_.group_is_minor ? std::min<int64_t>(Iterations(stage_, kCombined), budget_.block) : 1;
+        schedule_.group_is_minor
+            ? std::clamp<int64_t>(Iterations(stage_, kCombined) / kMinTermsPerThread, 1, budget_.block)
+            : 1;
     Dimensions box(stage_.loops.size(), 1);
     for (int64_t items = 1, terms = 1; 2 * items * terms <= largest;) {
       const bool may_lose_threads = Iterations(stage_, kParallel) * sharing >= 2 * items * budget_.wanted &&
@@ -179,8 +183,8 @@ class Scheduler {
         schedule_.group_is_minor ? 1 : std::min<int64_t>(std::bit_ceil<uint64_t>(items), 8);
     const int64_t largest = is_scan ? std::min(budget_.warp_size, budget_.block) : budget_.block / neighbours;
     for (int& group = schedule_.group; 2 * group <= std::min(largest, terms);) {
-      const bool coalesces =
-          schedule_.group_is_minor && group < budget_.warp_size && terms * schedule_.terms > 8;
+      const bool coalesces = schedule_.group_is_minor && group < budget_.warp_size &&
+                             terms * schedule_.terms >= (is_scan ? 16 : 2 * group * kMinTermsPerThread);
       const bool adds_threads = 2 * schedule_.threads() <= budget_.wanted && terms >= 4 * group;
       if (!coalesces && !adds_threads) break;
       group *= 2;

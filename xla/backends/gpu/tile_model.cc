@@ -17,6 +17,7 @@ namespace {
 // In cycles, from the published figures of an H100. Only their rough ratios matter.
 constexpr double kLaunch = 3000;
 constexpr double kTripLatency = 120;  // Of a thread's trip through a stage, with a few loads in flight.
+constexpr double kBlockStart = 150;
 constexpr double kStageLatency = 400;
 constexpr double kMemoryBytesPerCycle = 1600;
 constexpr double kProcessorBytesPerCycle = 32;
@@ -39,7 +40,7 @@ class Model {
   Tiling Choose() const {
     if (stages_.size() == 1) return Rate(SplitLongReduction());
     Tiling best{WholeAxes(), std::numeric_limits<double>::infinity()};
-    for (const int64_t iterations : {16384, 4096, 1024, 256}) {
+    for (const int64_t iterations : {2048, 1024, 4096, 16384, 256}) {
       Tiling tiling = Rate(CutTo(iterations));
       if (tiling.cycles < best.cycles) best = std::move(tiling);
     }
@@ -154,8 +155,10 @@ class Model {
       memory_bytes += std::min<double>(each * tiles, program_.arrays[key.first].bytes());
     }
     const double turns = is_fused ? std::ceil(tiles / kProcessors) : tiles / kProcessors;
-    const double busy =
-        turns * std::max(operations / kProcessorOperationsPerCycle, bytes / kProcessorBytesPerCycle);
+    const double busy = turns * std::max({operations / kProcessorOperationsPerCycle,
+                                          bytes / kProcessorBytesPerCycle, kBlockStart});
+    // It takes several blocks on each processor to keep memory busy.
+    if (is_fused) memory_bytes /= std::min(1.0, 0.6 + 0.1 * turns);
     const double shared = SharedBytes(sizes),
                  resident = std::clamp(4 * kPrivateBytes / (shared + 1), 1.0, 8.0);
     const double waiting = latency * (is_fused ? std::ceil(turns / resident) : 1);
