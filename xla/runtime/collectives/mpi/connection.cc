@@ -52,13 +52,14 @@ absl::StatusOr<std::vector<Card>> ExchangeCards(const Card& own, int process, in
 
 absl::Status Start(Connection& connection, bool is_running) {
   const Library& mpi = connection.library;
-  if (int provided; !is_running) {
-    KILN_RETURN_IF_ERROR(mpi.ToStatus(mpi.Init_thread(nullptr, nullptr, kThreadMultiple, &provided)));
-  }
-  for (Comm* const comm : {&connection.letters, &connection.notices}) {
-    KILN_RETURN_IF_ERROR(mpi.ToStatus(mpi.Comm_dup(kWorld, comm)));
-    KILN_RETURN_IF_ERROR(mpi.ToStatus(mpi.Comm_set_errhandler(*comm, kErrorsReturn)));
-  }
+  // MPICH takes a broken connection for fatal. In the world itself it then only asks its launcher to end the
+  // job, and returns the error. In any other communicator it exits.
+  connection.comm = kWorld;
+  int provided;
+  KILN_RETURN_IF_ERROR(mpi.ToStatus(is_running
+                                        ? mpi.Comm_dup(kWorld, &connection.comm)
+                                        : mpi.Init_thread(nullptr, nullptr, kThreadMultiple, &provided)));
+  KILN_RETURN_IF_ERROR(mpi.ToStatus(mpi.Comm_set_errhandler(connection.comm, kErrorsReturn)));
   int* bound = nullptr;
   int found = 0;
   mpi.Comm_get_attr(kWorld, kTagUpperBound, static_cast<void*>(&bound), &found);
@@ -93,9 +94,11 @@ absl::StatusOr<Connection> Connection::Open(int process, absl::Span<const int> m
                                 machines[other] == machines[process] ? cards[other].pid : 0});
   }
 
-  // Of MPICH's two network modules, libfabric's is the one that can be held to the loopback interface.
+  // Of MPICH's two network modules, only libfabric's reports a letter that was cut short.
   const bool is_one_machine = std::ranges::max(machines) == 0;
   variables.emplace_back("MPIR_CVAR_CH4_NETMOD", "ofi", /*yields=*/!is_one_machine);
+  variables.emplace_back("MPIR_CVAR_CH4_OFI_MAX_EAGAIN_RETRY",
+                         "100");  // Else a send to a dead process spins for ever.
   if (is_one_machine) {
     variables.emplace_back("FI_PROVIDER", "tcp");
     variables.emplace_back("FI_TCP_IFACE", "lo");

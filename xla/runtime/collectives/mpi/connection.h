@@ -27,7 +27,7 @@ struct Connection {
   Library library;
   int process;
   std::vector<Peer> peers;  // By process, this one included.
-  Comm letters, notices;    // Kiln's own copies of the world, whose errors are returned.
+  Comm comm;                // Its errors are returned.
   int largest_tag;
 };
 

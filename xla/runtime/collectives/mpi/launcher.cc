@@ -140,9 +140,10 @@ absl::Status Launch(const Job& job, const KeyValueStore& store, absl::Duration t
     WriteLine(socket, kDone);
   });
   const absl::Status status = Server(job, store, absl::Now() + timeout).Serve(ends[0]);
+  // The sockets stay open, for a later request to end the job. That goes unanswered: the caller gets an
+  // error.
   if (status.ok()) {
     thread.join();
-    close(ends[0]);  // The other end is MPICH's.
   } else {
     thread.detach();
   }

@@ -34,4 +34,9 @@ absl::Status Library::ToStatus(int code) const {
   return absl::UnavailableError(absl::StrCat("MPI failed: ", text));
 }
 
+bool Library::SaysTryAgain(int code) const {
+  int error_class = 0;
+  return code != 0 && Error_class(code, &error_class) == 0 && error_class == kTryAgain;
+}
+
 }  // namespace kiln::mpi

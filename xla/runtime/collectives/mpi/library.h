@@ -17,6 +17,7 @@ inline constexpr int kTagUpperBound = 0x64400001;
 inline constexpr Request kNoRequest = 0x2c000000;
 inline constexpr int kAnySource = -2;
 inline constexpr int kAnyTag = -1;
+inline constexpr int kTryAgain = 104;  // A class of errors.
 inline constexpr int kThreadMultiple = 3;
 
 struct Envelope {  // MPI_Status.
@@ -31,6 +32,7 @@ struct Envelope {  // MPI_Status.
   X(Comm_get_attr, Comm, int key, void* value, int* found)                             \
   X(Comm_rank, Comm, int*)                                                             \
   X(Comm_set_errhandler, Comm, int handler)                                            \
+  X(Error_class, int code, int* error_class)                                           \
   X(Error_string, int code, char* text, int* length)                                   \
   X(Init_thread, int* argc, char*** argv, int required, int* provided)                 \
   X(Initialized, int*)                                                                 \
@@ -44,6 +46,7 @@ struct Library {
   static absl::StatusOr<Library> Load(std::string_view path);
 
   absl::Status ToStatus(int code) const;
+  bool SaysTryAgain(int code) const;
 
 #define KILN_DECLARE(name, ...) int (*name)(__VA_ARGS__);
   KILN_MPI_FUNCTIONS(KILN_DECLARE)

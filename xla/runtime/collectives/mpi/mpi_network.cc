@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "xla/base/status.h"
 
 namespace kiln::mpi {
@@ -37,6 +38,7 @@ constexpr std::chrono::milliseconds kTimeToSendNotices{100};
 constexpr int kLongestNotice = 1000;
 // The low bits of a tag count the exchanges of two processes, and the others come from the signature.
 constexpr int kTurns = 4;
+constexpr int kNoticeTag = 0;  // No signature gives it.
 
 // Removes the letters of `process` from the front of `letters`.
 Letters TakeThoseOf(int process, Letters& letters) {
@@ -66,7 +68,7 @@ class MpiNetwork final : public collectives::Network {
     const std::lock_guard lock(mutex_);
     KILN_RETURN_IF_ERROR(failure_);
     pending_.clear();
-    absl::Status status = PostAll(sent, received, signature);
+    absl::Status status = PostAll(sent, received, signature, terms);
     if (status.ok()) status = AwaitAll(terms);
     // A process that has failed may have freed the memory that these letters were read from.
     if (status.ok()) status = ReadNotice();
@@ -93,9 +95,9 @@ class MpiNetwork final : public collectives::Network {
     bool is_incoming;
   };
 
-  absl::Status PostAll(Letters sent, Letters received, uint64_t signature) {
+  absl::Status PostAll(Letters sent, Letters received, uint64_t signature, const RunTerms& terms) {
     const uint64_t tags = std::bit_floor(static_cast<uint64_t>(connection_.largest_tag) + 1);
-    const int label = static_cast<int>(signature % (tags / kTurns)) * kTurns;
+    const int label = static_cast<int>(1 + signature % (tags / kTurns - 1)) * kTurns;
     while (!sent.empty() || !received.empty()) {
       const int process = std::min((sent.empty() ? received : sent)[0].process,
                                    (received.empty() ? sent : received)[0].process);
@@ -107,9 +109,9 @@ class MpiNetwork final : public collectives::Network {
       const bool is_prompt = outgoing.size() == 1 && incoming.size() == 1 &&
                              outgoing[0].size + incoming[0].size <= kLargestPromptExchange;
       for (const bool is_incoming : {true, false}) {
-        if (!is_prompt) KILN_RETURN_IF_ERROR(Post({process, nullptr, 0}, is_incoming));
+        if (!is_prompt) KILN_RETURN_IF_ERROR(Post({process, nullptr, 0}, is_incoming, terms));
         for (const Letter& letter : is_incoming ? incoming : outgoing) {
-          KILN_RETURN_IF_ERROR(Post(letter, is_incoming));
+          KILN_RETURN_IF_ERROR(Post(letter, is_incoming, terms));
         }
       }
     }
@@ -117,7 +119,7 @@ class MpiNetwork final : public collectives::Network {
     return absl::OkStatus();
   }
 
-  absl::Status Post(const Letter& letter, bool is_incoming) {
+  absl::Status Post(const Letter& letter, bool is_incoming, const RunTerms& terms) {
     const int rank = connection_.peers[letter.process].rank, tag = peers_[letter.process].tag;
     int64_t offset = 0;
     do {
@@ -125,9 +127,13 @@ class MpiNetwork final : public collectives::Network {
       std::byte* const data = letter.data + offset;
       Request& request =
           pending_.emplace_back(Pending{kNoRequest, letter.process, size, is_incoming}).request;
-      KILN_RETURN_IF_ERROR(mpi_.ToStatus(
-          is_incoming ? mpi_.Irecv(data, size, kByte, rank, tag, connection_.letters, &request)
-                      : mpi_.Isend(data, size, kByte, rank, tag, connection_.letters, &request)));
+      const auto post = [&]() -> absl::StatusOr<bool> {
+        const int code = is_incoming ? mpi_.Irecv(data, size, kByte, rank, tag, connection_.comm, &request)
+                                     : mpi_.Isend(data, size, kByte, rank, tag, connection_.comm, &request);
+        if (code == 0 || mpi_.SaysTryAgain(code)) return code == 0;
+        return mpi_.ToStatus(code);
+      };
+      KILN_RETURN_IF_ERROR(Await(post, letter.process, kPatience, terms));
       offset += size;
     } while (offset < letter.size);
     return absl::OkStatus();
@@ -147,18 +153,25 @@ class MpiNetwork final : public collectives::Network {
     for (const Pending& pending : pending_) bytes_left += pending.size;
     for (Pending& pending : pending_) {
       const bool is_long = pending.size > kLargestPromptExchange;  // The others move side by side with it.
-      KILN_RETURN_IF_ERROR(Await(pending, kPatience + kPatiencePerByte * (is_long ? bytes_left : 0), terms));
+      KILN_RETURN_IF_ERROR(Await([&] { return IsDone(pending.request); }, pending.process,
+                                 kPatience + kPatiencePerByte * (is_long ? bytes_left : 0), terms));
       bytes_left -= pending.size;
     }
     return absl::OkStatus();
   }
 
-  absl::Status Await(Pending& pending, Clock::duration patience, const RunTerms& terms) {
+  // Repeats `attempt`, which depends on `process`, until it returns true.
+  absl::Status Await(absl::FunctionRef<absl::StatusOr<bool>()> attempt, int process, Clock::duration patience,
+                     const RunTerms& terms) {
     Clock::time_point start;
     for (absl::Status trouble;;) {
       // Trouble counts only after one more look: a process may end just after its last letter.
-      KILN_ASSIGN_OR_RETURN(const bool is_done, IsDone(pending.request));
-      if (is_done || !trouble.ok()) return is_done ? absl::OkStatus() : trouble;
+      const absl::StatusOr<bool> is_done = attempt();
+      if (!is_done.ok()) {
+        return absl::UnavailableError(
+            absl::StrCat("Process ", process, " cannot be reached. ", is_done.status().message()));
+      }
+      if (*is_done || !trouble.ok()) return *is_done ? absl::OkStatus() : trouble;
       if (start == Clock::time_point()) start = Clock::now();
       const Clock::duration waited = Clock::now() - start;
       if (waited < patience) {
@@ -166,7 +179,7 @@ class MpiNetwork final : public collectives::Network {
         continue;
       }
       KILN_RETURN_IF_ERROR(ReadNotice());
-      trouble = FindTrouble(pending.process, absl::FromChrono(waited), terms);
+      trouble = FindTrouble(process, absl::FromChrono(waited), terms);
       std::this_thread::sleep_for(std::min<Clock::duration>((waited - patience) / 32, kLongestDoze));
     }
   }
@@ -180,8 +193,8 @@ class MpiNetwork final : public collectives::Network {
     int found = 0;
     Envelope envelope;
     KILN_RETURN_IF_ERROR(mpi_.ToStatus(
-        mpi_.Iprobe(connection_.peers[process].rank, kAnyTag, connection_.letters, &found, &envelope)));
-    if (found != 0 && envelope.tag % kTurns == peer.turn) {
+        mpi_.Iprobe(connection_.peers[process].rank, kAnyTag, connection_.comm, &found, &envelope)));
+    if (found != 0 && envelope.tag != kNoticeTag && envelope.tag % kTurns == peer.turn) {
       return absl::FailedPreconditionError(
           absl::StrCat("Processes ", connection_.process, " and ", process,
                        " are running different programs, or are at different collectives of one"));
@@ -199,11 +212,11 @@ class MpiNetwork final : public collectives::Network {
     int found = 0;
     Envelope envelope;
     KILN_RETURN_IF_ERROR(
-        mpi_.ToStatus(mpi_.Iprobe(kAnySource, kAnyTag, connection_.notices, &found, &envelope)));
+        mpi_.ToStatus(mpi_.Iprobe(kAnySource, kNoticeTag, connection_.comm, &found, &envelope)));
     if (found == 0) return absl::OkStatus();
     Request request;
     char* const text = NewNotice();
-    if (mpi_.Irecv(text, kLongestNotice, kByte, envelope.source, kAnyTag, connection_.notices, &request) ==
+    if (mpi_.Irecv(text, kLongestNotice, kByte, envelope.source, kNoticeTag, connection_.comm, &request) ==
         0) {
       IsDone(request).IgnoreError();
     }
@@ -229,7 +242,7 @@ class MpiNetwork final : public collectives::Network {
     std::vector<Request> requests(peers_.size(), kNoRequest);
     for (int process = 0; process < std::ssize(peers_); ++process) {
       if (process == connection_.process) continue;
-      mpi_.Isend(text, size, kByte, connection_.peers[process].rank, 0, connection_.notices,
+      mpi_.Isend(text, size, kByte, connection_.peers[process].rank, kNoticeTag, connection_.comm,
                  &requests[process]);
     }
     const Clock::time_point deadline = Clock::now() + kTimeToSendNotices;
