@@ -108,6 +108,7 @@ kiln_library(
         "//xla/runtime/builtin",
         "//xla/runtime/collectives",
         "//xla/runtime/custom",
+        "//xla/runtime/custom:user_kernels",
         "//xla/runtime/emulator",
         "//xla/runtime/ffi",
         "//xla/runtime/fft",

@@ -99,6 +99,7 @@ absl::StatusOr<char*> RunFrame::AllocateArena() {
   if (plan_.gpu_ != nullptr) {
     pool = state_.stream != nullptr ? state_.stream->ordered_memory() : nullptr;
     KILN_REQUIRE(pool != nullptr, plan_.program_->name(), " is a GPU program, and needs a stream of its GPU");
+    if (plan_.arena_size_ == 0) return nullptr;
   }
   KILN_ASSIGN_OR_RETURN(arena_, pool->Allocate(plan_.arena_size_));
   return static_cast<char*>(arena_.get());

@@ -251,6 +251,7 @@ TEST_P(GpuExecutableTest, EqualConstantsShareMemory) {
   EXPECT_EQ(device_.memory().stats().allocation_count, before.allocation_count + 2);
   first.reset();
   EXPECT_EQ(Run({}).value(), (Ints{2, 4, 6, 9}));
+  EXPECT_EQ(device_.memory().stats().allocation_count, before.allocation_count + 2);  // It has no arena.
   executable_.reset();
   EXPECT_EQ(device_.memory().stats().in_use, before.in_use);
 }

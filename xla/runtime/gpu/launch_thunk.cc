@@ -4,6 +4,7 @@
 
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
+#include "xla/runtime/gpu/launch_limits.h"
 #include "xla/stream_executor/command_buffer.h"
 #include "xla/stream_executor/device.h"
 
@@ -28,20 +29,6 @@ class LaunchThunk final : public Thunk {
   const LaunchDimensions dimensions_;
   const size_t argument_count_;
 };
-
-absl::Status CheckFits(const proto::LaunchThunk& launch, const KernelMetadata& kernel,
-                       const DeviceDescription& gpu) {
-  KILN_REQUIRE(launch.blocks() >= 0 && launch.blocks() <= gpu.max_blocks, launch.symbol(), " needs ",
-               launch.blocks(), " blocks, and ", gpu.name, " allows ", gpu.max_blocks);
-  KILN_REQUIRE(launch.threads() > 0 && launch.threads() <= kernel.max_threads_per_block, launch.symbol(),
-               " needs ", launch.threads(), " threads in a block, and with ", kernel.registers_per_thread,
-               " registers each ", gpu.name, " allows ", kernel.max_threads_per_block);
-  const int64_t shared_bytes = int64_t{launch.shared_bytes()} + kernel.static_shared_bytes;
-  KILN_REQUIRE(launch.shared_bytes() >= 0 && shared_bytes <= gpu.max_shared_bytes_per_block, launch.symbol(),
-               " needs ", shared_bytes, " bytes of shared memory, and ", gpu.name, " has ",
-               gpu.max_shared_bytes_per_block);
-  return absl::OkStatus();
-}
 
 // Notes the symbol of one kernel in each object.
 void FindSymbols(const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks,
@@ -80,10 +67,12 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeLaunchThunk(const proto::Thunk& thunk
                launch.object());
   KILN_ASSIGN_OR_RETURN(std::shared_ptr<const Kernel> kernel,
                         gpu.LoadKernel(objects[launch.object()], launch.symbol()));
-  KILN_RETURN_IF_ERROR(CheckFits(launch, kernel->metadata(), gpu.description()));
-  return std::make_unique<LaunchThunk>(
-      std::move(kernel), LaunchDimensions::Linear(launch.blocks(), launch.threads(), launch.shared_bytes()),
-      thunk.inputs_size() + thunk.outputs_size());
+  // A negative count becomes one that is too large.
+  const LaunchDimensions dimensions = LaunchDimensions::Linear(
+      std::min<uint64_t>(launch.blocks(), UINT32_MAX), launch.threads(), launch.shared_bytes());
+  KILN_RETURN_IF_ERROR(CheckFits(*kernel, dimensions, gpu.description()));
+  return std::make_unique<LaunchThunk>(std::move(kernel), dimensions,
+                                       thunk.inputs_size() + thunk.outputs_size());
 }
 
 }  // namespace kiln
