@@ -2,6 +2,7 @@ load("//build_tools:python.bzl", "kiln_python_program")
 
 exports_files([
     "compare.py",
+    "peers/pytorch.lock",
     "timing.py",
 ])
 
@@ -78,6 +79,7 @@ cc_binary(
 cc_binary(
     name = "read_bandwidth",
     srcs = ["read_bandwidth.cc"],
+    visibility = ["//benchmarks:__subpackages__"],
     deps = [
         "//xla/base",
         "//xla/profiler:limits",

@@ -26,7 +26,7 @@ def main() -> int:
     parser.add_argument("archive", type=Path, help="the .tar.xz file to write")
     archive = parser.parse_args().archive
     with tempfile.TemporaryDirectory() as scratch:
-        contents = Path(scratch)
+        contents = Path(scratch, "kiln-gpu")
         ignore = shutil.ignore_patterns("__pycache__")
         shutil.copytree(
             ROOT / "xla/python/site", contents / "site", ignore=ignore, copy_function=shutil.copyfile
@@ -42,7 +42,7 @@ def main() -> int:
             other.unlink()
         bundle(package / _library.PATH.name, Path(sys.prefix))
         with tarfile.open(archive, "w:xz", preset=3) as file:
-            file.add(contents, "kiln-gpu")
+            file.add(contents, contents.name)
     size = archive.stat().st_size / 2**20
     print(f"{archive}: {size:.1f} MiB. Unpack it, and run: python kiln-gpu/benchmarks/gpu/run.py")
     if size >= LARGEST_MIB:

@@ -22,6 +22,7 @@ kiln_library(
         "//xla/client:execution",
         "//xla/hlo",
         "//xla/passes",
+        "//xla/pjrt/kernels",
         "//xla/runtime",
         "//xla/runtime:artifact",
         "//xla/runtime/collectives",

@@ -56,7 +56,7 @@ def _install(selected: list[str], platforms: list[str]) -> None:
     # Not at the top: loading the library takes time, and only those who select Kiln should pay for it.
     from jaxlib import _profiler, xla_client  # type: ignore[attr-defined]
 
-    from kiln import _callbacks, _custom_calls, _library, _patches
+    from kiln import _callbacks, _custom_calls, _kernels, _library, _patches
 
     _library.hide_flags_from_jaxlib()
     api = xla_client.load_pjrt_plugin_dynamically(HOST, str(_library.PATH))
@@ -64,6 +64,7 @@ def _install(selected: list[str], platforms: list[str]) -> None:
     _custom_calls.install(beside_stock=True)  # `kiln.compare` starts stock XLA even if it is not selected.
     _callbacks.install()
     _patches.install()
+    _kernels.key_cache_by_tuning_table()
     for name in filter(GPU_VENDORS.__contains__, selected):
         xla_client.load_pjrt_plugin_with_c_api(name, api)
         vendor = GPU_VENDORS[name]
