@@ -44,6 +44,11 @@ namespace {
 // Most programs settle in two rounds; each level of nested loops can take one more.
 constexpr int kMostRounds = 6;
 
+// A weight's gradient is then made in the order in which it is scattered.
+absl::StatusOr<bool> FoldTransposesIfDivided(Module& module) {
+  return module.partition_count > 1 ? FoldTransposes(module) : false;
+}
+
 std::vector<Pass> Pipeline(const TargetPasses& target) {
   return {
       // First, so that every region has one owner and later passes may rewrite it in place.
@@ -51,9 +56,10 @@ std::vector<Pass> Pipeline(const TargetPasses& target) {
       RegisteredPasses(PassPhase::kBeforeSimplifying),
       Lowering("remove-empty-arrays", RemoveEmptyArrays),
 
-      // What these two make is easier to divide. After partitioning, the program is that of one device.
+      // What these three make is easier to divide. After partitioning, the program is that of one device.
       Optimization("recognize-scans", RecognizeScans),
       Lowering("expand-random-bits", ExpandRandomBits),
+      Optimization("fold-divided-transposes", FoldTransposesIfDivided),
       Lowering("partition", Partition),
 
       // Expansions of what backends do not implement. They come early, so that their output is simplified.

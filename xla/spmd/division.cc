@@ -142,18 +142,16 @@ class Chooser {
 
   // A linear operation works on each term of an unreduced operand, and leaves its result unreduced.
   void KeepUnreduced(Division& division) const {
-    const Linearity linearity = LinearityOf(instruction_);
-    if (linearity == Linearity::kNone) return;
-    const auto terms = [&](size_t array) {
-      return given_[array] == nullptr ? MeshAxes() : given_[array]->unreduced;
-    };
-    const size_t first = linearity == Linearity::kEitherOperand && terms(0).empty() ? 1 : 0;
-    const size_t end = linearity == Linearity::kEveryOperand ? operand_count_ : first + 1;
-    const MeshAxes unreduced = terms(first);
+    const std::optional<size_t> source = FindUnreducedOperand(instruction_, given_);
+    if (!source) return;
+    const MeshAxes& terms = given_[*source]->unreduced;
     Sharding& result = division.shardings.back();
-    if (unreduced.empty() || !AreIndependent(unreduced, result.UsedAxes())) return;
-    for (size_t array = first; array < end; ++array) division.shardings[array].unreduced = unreduced;
-    result.unreduced = Concatenated(result.unreduced, unreduced);
+    if (!AreIndependent(terms, result.UsedAxes())) return;
+    const Linearity linearity = LinearityOf(instruction_);
+    for (size_t array = 0; array < linearity.operand_count; ++array) {
+      if (!linearity.is_product || array == source) division.shardings[array].unreduced = terms;
+    }
+    result.unreduced = Concatenated(result.unreduced, terms);
   }
 
   double Work(const FactorAxes& axes, const Division& division) const {
@@ -177,6 +175,14 @@ class Chooser {
 };
 
 }  // namespace
+
+std::optional<size_t> FindUnreducedOperand(const Instruction& instruction,
+                                           absl::Span<const Sharding* const> shardings) {
+  for (size_t i = 0, count = LinearityOf(instruction).operand_count; i < count; ++i) {
+    if (shardings[i] != nullptr && !shardings[i]->unreduced.empty()) return i;
+  }
+  return std::nullopt;
+}
 
 Division Divide(const Instruction& instruction, absl::Span<const Sharding* const> shardings) {
   return Chooser(instruction, shardings).Run();

@@ -112,8 +112,8 @@ class Partitioner {
   std::vector<Copy> Compute(const Instruction& instruction, ShardingList targets, bool is_exact = false) {
     absl::InlinedVector<const Sharding*, 4> given;
     for (const Value operand : instruction.operands) given.push_back(ShardingOf(operand));
-    if (!is_exact && LinearityOf(instruction) != Linearity::kNone && given[0] != nullptr)
-      KeepTerms(*given[0], targets[0]);
+    const std::optional<size_t> terms = FindUnreducedOperand(instruction, given);
+    if (terms && !is_exact) KeepTerms(*given[*terms], targets[0]);
     for (const Sharding& target : targets) given.push_back(&target);
     Division division = Divide(instruction, given);
     Values shards = GetAll(instruction.operands, division.shardings);
@@ -195,6 +195,9 @@ class Partitioner {
   Values Carry(const Instruction& instruction, ShardingList& carries) {
     for (size_t i = 0; i < carries.size(); ++i) {
       if (const Sharding* initial = ShardingOf(instruction.operands[i])) KeepTerms(*initial, carries[i]);
+      if (instruction.opcode != kWhile) continue;
+      if (const Sharding* next = shardings_.Find(instruction.regions[1]->results[i]))
+        KeepTerms(*next, carries[i]);
     }
     std::vector<std::shared_ptr<Computation>> regions;
     if (instruction.opcode == kWhile) {

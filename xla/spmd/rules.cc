@@ -322,27 +322,22 @@ std::optional<Opcode> CombinerOf(const Instruction& instruction) {
 
 Linearity LinearityOf(const Instruction& instruction) {
   switch (instruction.opcode) {
+    case kMultiply:
+    case kDot: return {2, /*is_product=*/true};
     case kAdd:
     case kSubtract:
-    case kConcatenate: return Linearity::kEveryOperand;
-    case kMultiply:
-    case kDot: return Linearity::kEitherOperand;
+    case kDynamicUpdateSlice: return {2};
+    case kConcatenate: return {instruction.operands.size()};
     case kNegate:
     case kBroadcast:
     case kReshape:
     case kTranspose:
     case kReverse:
     case kSlice:
-    case kDynamicSlice: return Linearity::kFirstOperand;
-    case kConvert:
-      return IsFloat(instruction.operands[0].type()) && IsFloat(instruction.shape().type)
-                 ? Linearity::kFirstOperand
-                 : Linearity::kNone;
-    case kReduce:
-      return CombinerOf(instruction) == kAdd && IdentityOf(kAdd, instruction.shape().type)
-                 ? Linearity::kFirstOperand
-                 : Linearity::kNone;
-    default: return Linearity::kNone;
+    case kDynamicSlice: return {1};
+    case kConvert: return {IsFloat(instruction.operands[0].type()) && IsFloat(instruction.shape().type)};
+    case kReduce: return {CombinerOf(instruction) == kAdd && IdentityOf(kAdd, instruction.shape().type)};
+    default: return {};
   }
 }
 

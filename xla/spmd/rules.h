@@ -16,8 +16,12 @@ FactorRule IdentityRule(const Shape& shape, size_t array_count);
 // region.
 std::optional<Opcode> CombinerOf(const Instruction& instruction);
 
-// Of an operation that can work on the terms of a sum one at a time.
-enum class Linearity : uint8_t { kNone, kFirstOperand, kEveryOperand, kEitherOperand };
+// An operation can work on the terms of a sum one at a time in its first `operand_count` operands: in all of
+// them together, or if it is a product in any one.
+struct Linearity {
+  size_t operand_count = 0;
+  bool is_product = false;
+};
 Linearity LinearityOf(const Instruction& instruction);
 
 }  // namespace kiln::spmd

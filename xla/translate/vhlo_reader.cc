@@ -277,6 +277,20 @@ mlir::Type SimpleType(uint64_t code, mlir::MLIRContext* context) {
   // clang-format on
 }
 
+// Shardy's operations have their types in other encodings than VHLO's. This reads those that MLIR does not
+// know: StableHLO's token, and the narrow floats, whose builtin codes are newer than Kiln's MLIR.
+llvm::LogicalResult ReadForeignType(Reader& reader, llvm::StringRef dialect, mlir::Type& type) {
+  constexpr uint64_t kToken = 22, kFirstNarrowFloat = 21;
+  constexpr uint64_t kNarrowFloats[] = {34, 7, 35, 6, 28, 27, 29, 36, 37, 38, 39, 40};  // VHLO's codes.
+  uint64_t code = 0;
+  if (failed(reader.readVarInt(code))) return llvm::failure();
+  if (dialect == "stablehlo" && code == 0) type = SimpleType(kToken, reader.getContext());
+  if (dialect == "builtin" && code - kFirstNarrowFloat < std::size(kNarrowFloats)) {
+    type = SimpleType(kNarrowFloats[code - kFirstNarrowFloat], reader.getContext());
+  }
+  return llvm::success();
+}
+
 class VhloEncoding : public mlir::BytecodeDialectInterface {
  public:
   explicit VhloEncoding(mlir::Dialect* dialect) : BytecodeDialectInterface(dialect) {}
@@ -437,10 +451,9 @@ absl::Status ReadVhlo(std::string_view bytecode, mlir::MLIRContext& context, mli
   const mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic& diagnostic) {
     if (error.empty()) error = diagnostic.str();
   });
-  if (succeeded(
-          mlir::readBytecodeFile(buffer, &block, mlir::ParserConfig(&context, /*verifyAfterParse=*/false)))) {
-    return absl::OkStatus();
-  }
+  const mlir::ParserConfig config(&context, /*verifyAfterParse=*/false);
+  config.getBytecodeReaderConfig().attachTypeCallback(&ReadForeignType);
+  if (succeeded(mlir::readBytecodeFile(buffer, &block, config))) return absl::OkStatus();
   return InvalidArgument("Cannot read the StableHLO bytecode: ", error.empty() ? "it is malformed" : error);
 }
 
