@@ -56,20 +56,33 @@ Options OptionsFor(uint64_t seed) {
   return options;
 }
 
-TEST(RandomProgramsTest, GeneratedCodeAgreesWithTheEvaluator) {
-  for (uint64_t seed = first_seed; seed < first_seed + seed_count; ++seed) {
-    const Options options = OptionsFor(seed);
-    const auto run = [&](Module& module, LiteralSpan arguments) {
-      return client::CompileAndRun(ToText(module), arguments, options);
-    };
-    const auto check = [&](const TestProgram& program) {
-      return Isolated([&] { return FindDifference(program, run); });
-    };
-    if (const std::optional<std::string> report = CheckAndShrink(MakeRandomProgram(seed), check)) {
-      ADD_FAILURE() << "seed " << seed << ", --xla_cpu_max_isa=" << options.cpu_max_isa
-                    << " --xla_enable_hlo_passes_only=" << options.enable_hlo_passes_only << "\n"
-                    << *report;
-    }
+void CheckProgram(uint64_t seed, const Options& options, const std::string& target) {
+  const auto run = [&](Module& module, LiteralSpan arguments) {
+    return client::CompileAndRun(ToText(module), arguments, options, {.target = target});
+  };
+  const auto check = [&](const TestProgram& program) {
+    return Isolated([&] { return FindDifference(program, run); });
+  };
+  if (const std::optional<std::string> report = CheckAndShrink(MakeRandomProgram(seed), check)) {
+    std::string flags;
+    for (const auto& [name, value] : options.Changes()) absl::StrAppend(&flags, " --", name, "=", value);
+    ADD_FAILURE() << "seed " << seed << ", --target " << target << flags << "\n" << *report;
+  }
+}
+
+TEST(RandomProgramsTest, CpuCodeAgreesWithTheEvaluator) {
+  for (uint64_t seed = first_seed; seed < first_seed + seed_count; ++seed)
+    CheckProgram(seed, OptionsFor(seed), "host");
+}
+
+TEST(RandomProgramsTest, GpuCodeAgreesWithTheEvaluator) {
+  for (uint64_t seed = first_seed; seed < first_seed + seed_count / 2; ++seed) {
+    Options options = OptionsFor(seed);
+    // The programs are small, so otherwise each would be one block.
+    if (seed % 2 == 1) options.disable_hlo_passes = "gather-into-blocks";
+    options.gpu_use_libraries = seed % 5 != 4;
+    options.gpu_deterministic_ops = true;  // The evaluator applies a scatter's updates in order.
+    CheckProgram(seed, options, seed % 3 == 2 ? "emulator64" : "emulator");
   }
 }
 

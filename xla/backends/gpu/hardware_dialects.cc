@@ -59,6 +59,7 @@ class Nvidia final : public HardwareDialect {
   Nvidia(const KernelSignature& signature, llvm::Module& module, llvm::IRBuilder<>& builder)
       : HardwareDialect(signature, llvm::CallingConv::PTX_Kernel, module, builder) {
     function_->addFnAttr("nvvm.reqntid", absl::StrCat(signature.threads));
+    function_->addFnAttr("nvvm.minctasm", "1");  // Or ptxas spills registers to fit more blocks.
   }
 
   llvm::Value* ThreadNumber() override { return Call(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x); }
