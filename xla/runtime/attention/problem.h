@@ -6,7 +6,7 @@
 //
 // Sequence s < num_seqs owns the rows [cu_q_lens[s], cu_q_lens[s+1]) of q. Its row r has the position
 // p = kv_len - q_len + r. Key t is in row t % page_size of page page_indices[s, t / page_size], with K at
-// even heads and V at odd ones. Rows of the cache that a query does not see may hold anything, NaN included.
+// even heads and V at odd ones. Rows of the cache that no query sees may hold anything, NaN included.
 //
 // A sequence is sound if its rows are a range within [0, T] that starts at or after the end of every earlier
 // such range, q_len <= kv_len <= pages_per_seq * page_size, and the pages of its keys from FirstKey(its first

@@ -110,11 +110,11 @@ class Passes {
   static HWY_NOINLINE void Run(const AttentionProblem& problem, const attention::ByteFloats& floats,
                                const attention::StreamedBlock& block, int64_t begin, int64_t end,
                                attention::Lookahead& ahead) {
-    HWY_ALIGN char widened[kStepKeys][kRowBytes];
+    HWY_ALIGN char widened[2][kStepKeys][kRowBytes];  // K, then V.
     const char* widened_rows[kStepKeys];
-    for (int i = 0; i < kStepKeys; ++i) widened_rows[i] = widened[i];
+    for (int i = 0; i < kStepKeys; ++i) widened_rows[i] = widened[0][i];
     HWY_ALIGN uint32_t weights[2 * kLanes / kWordLength];
-    Passes passes(problem, floats, block, begin, end, ahead, widened[0], widened_rows);
+    Passes passes(problem, floats, block, begin, end, ahead, widened[0][0], widened_rows);
 
     // The softmax is one long chain, which the next pass's logits overlap.
     Pass previous{.key = -1}, current{.row = begin};
@@ -168,9 +168,12 @@ class Passes {
     const Source source{block_.keys + pass.key, block_.keys + next.key, (2 * pass.head + part) * head_bytes_,
                         (2 * next.head + part) * head_bytes_};
     if (!is_widened_) return source;
-    Widen(problem_.cache_type, floats_, {source.keys, kStepKeys}, source.offset, problem_.head_size,
-          {widened_, kRowBytes});
-    return {widened_rows_, source.next_keys, 0, source.next_offset};
+    const int64_t offset = part * kStepKeys * kRowBytes;
+    if (pass.row == begin_) {
+      Widen(problem_.cache_type, floats_, {source.keys, kStepKeys}, source.offset, problem_.head_size,
+            {widened_ + offset, kRowBytes});
+    }
+    return {widened_rows_, source.next_keys, offset, source.next_offset};
   }
 
   HWY_INLINE void Score(Pass pass, Pass next, Floats* logits) {
