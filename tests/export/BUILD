@@ -5,6 +5,7 @@ kiln_pytest(
     srcs = ["test_export.py"],
     data = [
         "//tests:conftest.py",
+        "//tests:libffi_targets.so",
         "//xla/api:samples",
     ],
 )

@@ -18,7 +18,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-SAMPLES = Path(__file__).parents[2] / "xla/api/testdata"
+ROOT = Path(__file__).parents[2]
+SAMPLES = ROOT / "xla/api/testdata"
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 Pair = collections.namedtuple("Pair", "low high")
@@ -165,9 +166,18 @@ def test_each_target_gets_the_lowering_of_its_platform():
         assert_array_equal(kiln.load("f.kiln", target=target)(X), X + added)
 
 
-def test_compiles_beside_stock_xla(run_python):
-    program = "import kiln; print(kiln.compile(jnp.polyval, np.ones(3), 1.0)(np.ones(3), 2), jax.devices())"
-    assert run_python(program, JAX_PLATFORMS=None).stdout == "7.0 [CpuDevice(id=0)]\n"
+BESIDE_STOCK = """
+    import ctypes, kiln, os
+    target = ctypes.CDLL(os.environ["TARGETS"]).scale_by_position
+    jax.ffi.register_ffi_target("scale_by_position", jax.ffi.pycapsule(target))
+    f = lambda p: jnp.polyval(jax.ffi.ffi_call("scale_by_position", p)(p, factor=np.float32(1)), 10.0)
+    print(kiln.compile(f, np.ones(3))(np.ones(3)), jax.devices())
+"""
+
+
+def test_compiles_where_jax_runs_on_stock_xla(run_python):
+    done = run_python(BESIDE_STOCK, JAX_PLATFORMS=None, TARGETS=ROOT / "tests/libffi_targets.so")
+    assert done.stdout == "12.0 [CpuDevice(id=0)]\n"
 
 
 @pytest.mark.parametrize("target", ["host", "sm_90a"])
@@ -181,6 +191,15 @@ def test_compiles_beside_stock_xla(run_python):
 def test_callbacks_are_refused_by_name(function, name, target):
     with pytest.raises(kiln.Error, match=rf"{name}.* at .*test_export.py:\d+ is a Python callback"):
         kiln.compile(function, X, target=target)
+
+
+def test_state_outside_the_call_and_several_devices_are_refused():
+    state = jax.new_ref(X)
+    with pytest.raises(TypeError, match="jax.Ref"):
+        kiln.compile(lambda: state[...])
+    mesh = jax.sharding.Mesh(jax.devices(), "i")
+    with pytest.raises(kiln.Error, match="runs on 2 devices"):
+        kiln.compile(jax.shard_map(jnp.sin, mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P("i")), X)
 
 
 def test_refines_a_polymorphic_export():
@@ -204,6 +223,40 @@ def test_the_sample_of_each_version_opens_and_upgrades(version, recwarn):
     upgraded = kiln.load("f.kiln")
     assert_allclose(upgraded(X, bias)[0], expected)
     assert upgraded.targets[-1] == "x86-64-v4" and not recwarn
+
+
+def test_jax_deserializes_version_1():
+    def field(artifact):  # The last of a SavedExecutable. These sizes take two bytes.
+        return bytes([0x12, len(artifact) & 0x7F | 0x80, len(artifact) >> 7]) + artifact
+
+    bias = np.zeros(4, np.float32)
+    compiled = jax.jit(lambda x, b: (jnp.zeros((2, 4)) + b, x[0, 0])).lower(X, bias).compile()
+    serialized, client = compiled.runtime_executable().serialize(), jax.devices()[0].client
+    wrapping, _ = serialized.split(field(serialized[serialized.index(b"KILNEXE") :]))
+    old = client.deserialize_executable(
+        wrapping + field((SAMPLES / "version_1.kiln").read_bytes()), jax.devices()[:1]
+    )
+    assert (
+        old.execute_sharded([jnp.array(X), jnp.array(bias)]).disassemble_into_single_device_arrays()[1][0]
+        == 15
+    )
+
+
+def test_the_command_makes_artifacts_of_hlo_and_refuses_mistakes():
+    Path("a.hlo").write_text("main { x = f32[2,3] parameter(0)  y = negate(x) }")
+    assert command("compile", "--target", "emulator", "a.hlo", "--target=host", "-o", "f.kiln") == ""
+    assert kiln.load("f.kiln").targets == ("emulator", "host")
+    assert_array_equal(kiln.load("f.kiln")(X), -X)
+    before = Path("f.kiln").read_bytes()
+    for words, message in [
+        (["--target", "host,z80", "-o", "f.kiln"], "no target named 'z80'"),
+        (["--target", "host,aarch64"], "only an artifact"),
+        (["-o", "./a.hlo"], "would overwrite the program"),
+        (["--emit", "shared"], "needs -o FILE"),
+        (["--dimension", "n=1"], "a.hlo is not one"),
+    ]:
+        assert message in command("compile", "a.hlo", *words)
+    assert Path("f.kiln").read_bytes() == before
 
 
 def test_flags_are_embedded_but_not_those_that_name_files():

@@ -68,6 +68,7 @@ kiln_library(
     deps = [
         ":headers",
         ":loader",
+        "//xla/runtime/custom:user_kernels",
         "//xla/stream_executor/host",
     ],
     alwayslink = True,

@@ -35,8 +35,9 @@ std::vector<KilnArrayInfo> InfoOf(const std::vector<kiln::format::NamedArray>& a
 }
 
 absl::Status Wrap(absl::StatusOr<kiln::format::Bundle> bundle, KilnArtifact** artifact) {
-  if (bundle.ok()) *artifact = new KilnArtifact(*std::move(bundle));
-  return bundle.status();
+  KILN_RETURN_IF_ERROR(bundle.status());
+  *artifact = new KilnArtifact(*std::move(bundle));
+  return absl::OkStatus();
 }
 
 KilnStatus* Run(const KilnExecutable* executable, const void* const* arguments, size_t argument_count,

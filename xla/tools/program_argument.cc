@@ -8,6 +8,7 @@
 #include "xla/base/status.h"
 #include "xla/client/compiler.h"
 #include "xla/hlo/rewrite.h"
+#include "xla/runtime/custom/user_kernels.h"
 
 namespace kiln::tools {
 namespace {
@@ -61,7 +62,9 @@ std::vector<Parameter> ProgramArgument::Parameters(std::vector<Parameter> others
         true},
        {"--target", &targets_, "host (the default), x86-64-v3, x86-64-v4, aarch64, or a GPU such as sm_90a",
         "TARGET"},
-       {"--dimension", &dimensions_, "The size of a symbolic dimension in a jax.export", "NAME=SIZE"}});
+       {"--dimension", &dimensions_, "The size of a symbolic dimension in a jax.export", "NAME=SIZE"},
+       {"--kernels", &kernel_libraries_, "A shared library of custom kernels that the program calls",
+        "FILE"}});
   return others;
 }
 
@@ -76,6 +79,7 @@ absl::Status ProgramArgument::RequireOneTarget() const {
 
 absl::StatusOr<format::SharedBytes> ProgramArgument::Contents() const {
   if (!contents_) {
+    for (const std::string& library : kernel_libraries_) KILN_RETURN_IF_ERROR(LoadKernels(library));
     KILN_ASSIGN_OR_RETURN(contents_, format::MapFile(path_ == "-" ? "/dev/stdin" : path_));
   }
   KILN_REQUIRE(dimensions_.empty() || IsJaxExport(contents_->view),

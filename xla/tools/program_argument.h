@@ -32,7 +32,7 @@ class ProgramArgument {
     absl::StatusOr<Module> Parse() const;
   };
 
-  // PROGRAM, --target and --dimension, followed by a command's own parameters.
+  // PROGRAM, --target, --dimension and --kernels, followed by a command's own parameters.
   std::vector<Parameter> Parameters(std::vector<Parameter> others = {});
 
   const std::string& path() const { return path_; }
@@ -53,7 +53,7 @@ class ProgramArgument {
                                     std::string_view target) const;
 
   std::string path_;
-  std::vector<std::string> targets_, dimensions_;
+  std::vector<std::string> targets_, dimensions_, kernel_libraries_;
   mutable std::optional<format::SharedBytes> contents_;  // A pipe can be read only once.
 };
 
