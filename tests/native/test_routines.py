@@ -125,7 +125,7 @@ def test_linear_algebra_follows_lapack(run, dtype):
             "inverse": jnp.linalg.inv(positive),
             "qr": [tuple(jnp.linalg.qr(tall, "complete")), tuple(jnp.linalg.qr(wide))],
             "eigh": tuple(jnp.linalg.eigh(positive)),
-            "eig": tuple(jnp.linalg.eig(square[0])),
+            "eig": tuple(jnp.linalg.eig(jnp.stack([square[0], 0 * square[0]]))),
             "svd": [tuple(jnp.linalg.svd(tall)), tuple(jnp.linalg.svd(wide, full_matrices=False))],
             "singular": jnp.linalg.svd(square, compute_uv=False),
             "bands": lax.linalg.tridiagonal_solve(*bands, tall),
@@ -136,18 +136,17 @@ def test_linear_algebra_follows_lapack(run, dtype):
     assert_close(got["cholesky"][0], np.linalg.cholesky(positive[0]), tolerance)
     assert np.isnan(got["cholesky"][1][-1]).all()
     for (factors, pivots), matrix in zip(got["lu"], (wide, tall)):
-        for row, pivot in enumerate(pivots):
-            matrix = matrix.copy()
-            matrix[[row, pivot]] = matrix[[pivot, row]]
-        lower = np.tril(factors, -1)[:, : len(pivots)] + np.eye(len(matrix), len(pivots))
-        assert_close(lower @ np.triu(factors)[: len(pivots)], matrix, tolerance)
+        expected_factors, expected_pivots = scipy.linalg.lu_factor(matrix)
+        np.testing.assert_array_equal(pivots, expected_pivots)
+        assert_close(factors, expected_factors, tolerance)
     assert_close(got["inverse"], np.linalg.inv(positive), tolerance)
     for actual, expected in zip(sum(got["qr"], ()), (*np.linalg.qr(tall, "complete"), *np.linalg.qr(wide))):
         assert_close(actual, expected, tolerance)
     values, vectors = got["eigh"]
     assert_close(values, np.linalg.eigvalsh(positive), tolerance)
     assert_close(vectors * values[:, None] @ adjoint(vectors), positive, tolerance)
-    values, vectors = got["eig"]
+    (values, _), (vectors, of_zeros) = got["eig"]
+    np.testing.assert_array_equal(of_zeros, np.eye(70))
     assert_close(vectors * values @ np.linalg.inv(vectors), square[0], tolerance)
     for (u, values, vt), matrix in zip(got["svd"], (tall, wide)):
         assert_close(u[:, : len(values)] * values @ vt, matrix, tolerance)

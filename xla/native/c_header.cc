@@ -1,5 +1,6 @@
 #include "xla/native/c_header.h"
 
+#include <cstring>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -113,6 +114,7 @@ class Declarer {
 
  private:
   std::string Unique(std::string name, std::string_view kind, std::string_view number) {
+    if (name.starts_with("result_")) name.erase(0, std::strlen("result_"));  // JAX's root of all results.
     if (name.empty()) name = absl::StrCat(kind, number);
     if (absl::ascii_isdigit(name[0])) name = absl::StrCat(kind, "_", name);
     if (name.ends_with("_t") && (name.starts_with("int") || name.starts_with("uint") ||

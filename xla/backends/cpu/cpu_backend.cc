@@ -14,6 +14,7 @@
 #include "xla/backends/cpu/weight_packing.h"
 #include "xla/backends/cpu/winograd_selection.h"
 #include "xla/backends/custom/custom_kernels.h"
+#include "xla/backends/custom/product_tiles.h"
 #include "xla/backends/kernel_compilation.h"
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
@@ -61,9 +62,14 @@ class CpuCompilation final : public KernelCompilation {
     ChooseArrayLayouts(program_, target_);
     SelectStages(program_, target_);
     PackWeights(program_, target_);
+    TunedChoices choices(options_, destination_.target);
     const Machine machine{threads, target_.l1_bytes, target_.l2_bytes,
-                          [&](const Stage& stage) { return RateOf(stage, target_); }};
+                          [&](const Stage& stage) { return RateOf(stage, target_); },
+                          [&](auto stages, auto axes, Dimensions& sizes) {
+                            TuneProductTiles(stages, axes, threads, choices, sizes);
+                          }};
     FuseTiles(program_, machine, options_);
+    KILN_RETURN_IF_ERROR(choices.status());
     GatherSerialSteps(program_);
     if (options_.cpu_enable_concurrency_optimized_scheduler) OverlapSteps(program_);
     description_.set_keeps_subnormals(!options_.cpu_ftz);

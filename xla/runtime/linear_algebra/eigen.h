@@ -12,6 +12,17 @@
 #include "eigen3/Eigen/Core"
 #include "xla/runtime/linear_algebra/lapack.h"
 
+// LAPACK pivots by this measure, and not by the modulus.
+template <>
+struct Eigen::internal::scalar_score_coeff_op<std::complex<double>> {
+  using result_type = double;  // NOLINT(readability-identifier-naming)
+  double operator()(const std::complex<double>& z) const { return std::abs(z.real()) + std::abs(z.imag()); }
+};
+template <>
+struct Eigen::internal::functor_traits<Eigen::internal::scalar_score_coeff_op<std::complex<double>>> {
+  enum { Cost = 3, PacketAccess = 0 };  // NOLINT(readability-identifier-naming)
+};
+
 #define KILN_FOR_EACH_LAPACK_TYPE(macro) \
   macro(float) macro(double) macro(std::complex<float>) macro(std::complex<double>)
 

@@ -2,6 +2,7 @@
 // that Eigen instantiates for them.
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "xla/runtime/linear_algebra/eigen.h"
 
@@ -30,6 +31,19 @@ double ScaleOf(const Eigen::MatrixX<W>& a) {
     largest = std::max({largest, std::abs(std::real(a(i))), std::abs(std::imag(a(i)))});
   }
   return std::isnormal(largest) ? std::ldexp(1.0, std::clamp(std::ilogb(largest), -1000, 1000)) : 1;
+}
+
+// LAPACK's choice among the multiples of a unit eigenvector.
+void MakeLargestElementsReal(Eigen::MatrixXcd& vectors) {
+  for (int64_t j = 0; j < vectors.cols(); ++j) {
+    const std::span column(&vectors(0, j), vectors.rows());
+    std::complex<double>& largest =
+        *std::ranges::max_element(column, {}, [](auto z) { return std::norm(z); });
+    if (largest.imag() == 0) continue;
+    const std::complex<double> turn = std::conj(largest) / std::abs(largest);
+    for (std::complex<double>& element : column) element *= turn;
+    largest.imag(0);
+  }
 }
 
 }  // namespace
@@ -99,7 +113,11 @@ int Geev(Matrix<const T> a, std::complex<Real<T>>* values, Matrix<std::complex<R
   if (solver.info() != Eigen::Success) return 1;
   Store([&](int64_t i, int64_t) { return solver.eigenvalues()(i) * scale; },
         Matrix<std::complex<Real<T>>>{values, a.rows, 1});
-  if (vectors.data != nullptr) Store(solver.eigenvectors(), vectors);
+  if (vectors.data == nullptr) return 0;
+  Eigen::MatrixXcd columns = solver.eigenvectors();
+  if (scaled.isZero(0)) columns.setIdentity();  // Eigen would divide by zero.
+  MakeLargestElementsReal(columns);
+  Store(columns, vectors);
   return 0;
 }
 

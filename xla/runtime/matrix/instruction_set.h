@@ -4,6 +4,6 @@
 namespace kiln {
 
 // Each includes the one before. In Highway's terms: SSE2 or on Arm NEON, AVX2, AVX3, AVX3_DL and AVX3_ZEN4.
-enum class InstructionSet { kBaseline, kAvx2, kAvx512, kAvx512Vnni, kAvx512Bf16, kSse2 = kBaseline };
+enum class InstructionSet { kBaseline, kAvx2, kAvx512, kAvx512Vnni, kAvx512Bf16 };
 
 }  // namespace kiln

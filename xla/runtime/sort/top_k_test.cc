@@ -13,6 +13,7 @@
 #include "gtest/gtest.h"
 #include "hwy/base.h"
 #include "hwy/targets.h"
+#include "xla/base/element_type.h"
 
 namespace kiln::sort {
 namespace {
