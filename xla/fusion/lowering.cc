@@ -30,14 +30,16 @@ int64_t UpdatedParameter(Value value) {
   }
 }
 
-// Pairs each donated parameter with a result of its shape, preferably one that is an update of it.
+Shape Flat(const Shape& shape) { return {shape.type, {shape.element_count()}}; }
+
+// Pairs each donated parameter with a result of its type and size, preferably one that is an update of it.
 std::vector<Donation> PairDonations(const Module& module) {
   const Computation& entry = *module.entry;
   std::vector<Donation> pairs;
   std::vector<bool> waiting(entry.parameters.size()), taken(entry.results.size());
   const auto pair = [&](int64_t parameter, int64_t result) {
     if (parameter < 0 || !waiting[parameter] || taken[result]) return;
-    if (entry.parameters[parameter]->shape() != entry.results[result].shape()) return;
+    if (Flat(entry.parameters[parameter]->shape()) != Flat(entry.results[result].shape())) return;
     pairs.push_back({parameter, result});
     waiting[parameter] = false;
     taken[result] = true;
@@ -51,10 +53,10 @@ std::vector<Donation> PairDonations(const Module& module) {
   }
   absl::flat_hash_map<Shape, std::vector<int64_t>> unpaired;
   for (int64_t parameter = std::ssize(waiting) - 1; parameter >= 0; --parameter) {
-    if (waiting[parameter]) unpaired[entry.parameters[parameter]->shape()].push_back(parameter);
+    if (waiting[parameter]) unpaired[Flat(entry.parameters[parameter]->shape())].push_back(parameter);
   }
   for (int64_t result = 0; result < std::ssize(taken) && !unpaired.empty(); ++result) {
-    std::vector<int64_t>& candidates = unpaired[entry.results[result].shape()];
+    std::vector<int64_t>& candidates = unpaired[Flat(entry.results[result].shape())];
     if (taken[result] || candidates.empty()) continue;
     pair(candidates.back(), result);
     candidates.pop_back();
