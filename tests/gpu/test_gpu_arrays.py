@@ -19,7 +19,7 @@ class CudaArray:
     """What another library would pass: a view of `owner`'s memory."""
 
     def __init__(self, owner, shape, offset=0, strides=None):
-        interface = owner.block_until_ready().__cuda_array_interface__
+        interface = owner.__cuda_array_interface__
         self.owner = owner
         self.__cuda_array_interface__ = {
             **interface,
@@ -123,6 +123,12 @@ def test_cuda_arrays_are_shared_only_if_kernels_can_read_them():
     assert misaligned.unsafe_buffer_pointer() % 16 == 0
     assert_array_equal(aligned * 2, RAMP[4:68] * 2)
     assert_array_equal(misaligned * 2, RAMP[1:65] * 2)
+
+
+def test_an_array_is_ready_once_its_cuda_interface_has_been_read():
+    x = increment(jnp.zeros(1_000_000))
+    assert x.__cuda_array_interface__["shape"] == (1_000_000,) and x.is_ready()
+    assert not hasattr(jax.device_put(x, jax.devices("cpu")[0]), "__cuda_array_interface__")
 
 
 def test_a_transposed_cuda_array():

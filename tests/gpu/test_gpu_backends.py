@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental import sparse
 from numpy.testing import assert_array_equal
 
 pytestmark = pytest.mark.skipif(
@@ -52,6 +53,27 @@ def test_the_cache_keeps_targets_apart(run_python, tmp_path):
         JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0,
     )
     assert done.stdout.splitlines() == ["4950 0", "4950 0", "4950 1"]
+
+
+def test_sparse_products_need_no_plugin_of_jaxs():
+    matrix = jnp.array([[2.0, 0], [1, 3]])
+    assert_array_equal(sparse.CSR.fromdense(matrix) @ jnp.ones(2), [2, 4])
+
+
+def test_targets_registered_early_survive_another_plugins_start(run_python, request):
+    done = run_python(
+        f"""
+        import ctypes, jaxlib.xla_client
+        library = ctypes.CDLL({str(request.path.parents[1] / "libffi_targets.so")!r})
+        jax.ffi.register_ffi_target("scale", jax.ffi.pycapsule(library.scale_by_position), platform="CUDA")
+        jaxlib.xla_client.register_custom_call_handler("CUDA", lambda *_: None)
+        x = jnp.ones(3)
+        print(jax.ffi.ffi_call("scale", x)(x, factor=np.float32(2)))
+        # Nor does exit wait for a loop that never ends.
+        jax.jit(lambda x: jax.lax.while_loop(lambda x: x < 2, jnp.sin, x))(0.5)
+        """
+    )
+    assert done.stdout.strip() == "[0. 2. 4.]"
 
 
 def test_a_target_registered_for_cuda_gets_the_stream(request):

@@ -1,4 +1,4 @@
-"""kiln_cuda and kiln_rocm under JAX, on drivers that check every call. Copies work there, and kernels do nothing."""
+"""kiln_cuda and kiln_rocm under JAX, on drivers that check every call. There copies work, and kernels idle."""
 
 import os
 import sys

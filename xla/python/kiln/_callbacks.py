@@ -84,7 +84,7 @@ def _call_in_place(callback: Callable[..., Any], operands: list[Any], results: l
 
 @contextlib.contextmanager
 def _outside_mesh() -> Iterator[None]:
-    """A callback has its caller's thread, but not the mesh. `jax.set_mesh` would refuse under a transformation."""
+    """A callback has its caller's thread, but not its mesh. `jax.set_mesh` would refuse while tracing."""
     settings = config.abstract_mesh_context_manager, config.device_context
     empty = mesh.empty_abstract_mesh, mesh.empty_concrete_mesh
     previous = [setting.swap_local(value) for setting, value in zip(settings, empty)]

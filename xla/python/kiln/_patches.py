@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jax import lax
-from jax._src import core, custom_partitioning, stages
+from jax._src import array, core, custom_partitioning, stages
 from jax._src.interpreters import mlir
 from jax._src.numpy import array_constructors
 from jaxlib import _jax, gpu_solver, lapack
@@ -75,8 +75,9 @@ def _inline_custom_partitioning() -> None:
     _lower_on_kiln(custom_partitioning.custom_partitioning_p, inline)
 
 
+@functools.cache
 def _load_lapack_for_gpus() -> None:
-    """JAX's GPU rules for `eig` and pivoted QR run LAPACK on the host, and leave its loading to the plugin."""
+    """JAX's GPU rules for `eig` and pivoted QR run LAPACK on the host, and leave loading it to a plugin."""
     stock_initialize = gpu_solver.initialize_hybrid_kernels
 
     def initialize() -> None:
@@ -84,6 +85,21 @@ def _load_lapack_for_gpus() -> None:
         stock_initialize()
 
     gpu_solver.initialize_hybrid_kernels = initialize
+
+
+@functools.cache
+def _finish_cuda_arrays() -> None:
+    """JAX's `__cuda_array_interface__` names no stream to wait for, so the array must be ready."""
+    array_type: Any = array.ArrayImpl
+    stock_interface = array_type.__cuda_array_interface__
+
+    def interface(self: Any) -> Any:
+        description = stock_interface.__get__(self)
+        if _is_kiln(self.device):
+            self.block_until_ready()
+        return description
+
+    array_type.__cuda_array_interface__ = property(interface)
 
 
 def _locate_cuda_arrays(vendor: str, platform: str) -> None:
@@ -98,23 +114,18 @@ class _RulesWithoutCusparse(dict[Any, Any]):
     `jax.experimental.sparse` may register them at any time.
     """
 
-    def __setitem__(self, primitive: Any, rule: Any) -> None:
+    def __getitem__(self, primitive: Any) -> Any:
         if re.fullmatch(r"(coo|csr)_(todense|fromdense|matvec|matmat)|spsolve", primitive.name):
-            rule = mlir._platform_specific_lowerings["cpu"].get(primitive) or mlir._lowerings[primitive]
-        super().__setitem__(primitive, rule)
-
-
-def _avoid_cusparse(vendor: str) -> None:
-    rules = _RulesWithoutCusparse()
-    for primitive, rule in mlir._platform_specific_lowerings[vendor].items():
-        rules[primitive] = rule
-    mlir._platform_specific_lowerings[vendor] = rules
+            return mlir._platform_specific_lowerings["cpu"].get(primitive) or mlir._lowerings[primitive]
+        return super().__getitem__(primitive)
 
 
 def install_for_gpu(vendor: str, platform: str, is_default: bool, beside_stock: bool) -> None:
     _load_lapack_for_gpus()
+    _finish_cuda_arrays()
     if not beside_stock:
-        _avoid_cusparse(vendor)
+        rules = mlir._platform_specific_lowerings
+        rules[vendor] = _RulesWithoutCusparse(rules[vendor])
     if is_default:
         _locate_cuda_arrays(vendor, platform)
 
