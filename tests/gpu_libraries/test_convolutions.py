@@ -12,29 +12,29 @@ NHWC, NCHW = ("NHWC", "HWIO", "NHWC"), ("NCHW", "OIHW", "NCHW")
 @pytest.mark.parametrize(
     ("image", "kernel", "layout", "options"),
     [
-        ((2, 12, 11, 8), (3, 3, 8, 12), NHWC, dict(window_strides=(1, 1), padding="SAME")),
-        ((4, 12, 11, 8), (3, 3, 8, 12), NHWC, dict(window_strides=(2, 2), padding="SAME")),
-        ((4, 8, 17, 15), (12, 8, 3, 2), NCHW, dict(window_strides=(3, 2), padding=((2, 2), (-1, 3)))),
+        ((2, 12, 11, 8), (3, 3, 8, 12), NHWC, {"window_strides": (1, 1), "padding": "SAME"}),
+        ((4, 12, 11, 8), (3, 3, 8, 12), NHWC, {"window_strides": (2, 2), "padding": "SAME"}),
+        ((4, 8, 17, 15), (12, 8, 3, 2), NCHW, {"window_strides": (3, 2), "padding": ((2, 2), (-1, 3))}),
         (
             (4, 8, 15, 16),
             (12, 8, 3, 3),
             NCHW,
-            dict(window_strides=(2, 1), padding="VALID", rhs_dilation=(2, 3)),
+            {"window_strides": (2, 1), "padding": "VALID", "rhs_dilation": (2, 3)},
         ),
         (
             (4, 13, 13, 12),
             (3, 3, 4, 15),
             NHWC,
-            dict(window_strides=(2, 2), padding="SAME", feature_group_count=3),
+            {"window_strides": (2, 2), "padding": "SAME", "feature_group_count": 3},
         ),
         (
             (2, 7, 6, 8),
             (4, 3, 8, 12),
             NHWC,
-            dict(window_strides=(1, 1), padding=((4, 1), (0, 2)), lhs_dilation=(2, 3)),
+            {"window_strides": (1, 1), "padding": ((4, 1), (0, 2)), "lhs_dilation": (2, 3)},
         ),
-        ((3, 80, 12), (5, 12, 16), ("NWC", "WIO", "NWC"), dict(window_strides=(2,), padding="SAME")),
-        ((2, 4, 7, 8, 9), (6, 4, 3, 3, 3), None, dict(window_strides=(1, 2, 1), padding="SAME")),
+        ((3, 80, 12), (5, 12, 16), ("NWC", "WIO", "NWC"), {"window_strides": (2,), "padding": "SAME"}),
+        ((2, 4, 7, 8, 9), (6, 4, 3, 3, 3), None, {"window_strides": (1, 2, 1), "padding": "SAME"}),
     ],
 )
 def test_convolution_and_gradients(image, kernel, layout, options):

@@ -77,9 +77,9 @@ def test_lu(shape, dtype, libraries):
 @pytest.mark.parametrize(
     ("batch", "dtype", "options"),
     [
-        ((), np.float32, dict(lower=True)),
-        ((2,), np.complex64, dict(transpose_a=True, conjugate_a=True)),
-        ((), np.complex128, dict(lower=True, transpose_a=True, unit_diagonal=True)),
+        ((), np.float32, {"lower": True}),
+        ((2,), np.complex64, {"transpose_a": True, "conjugate_a": True}),
+        ((), np.complex128, {"lower": True, "transpose_a": True, "unit_diagonal": True}),
     ],
 )
 def test_triangular_solve(batch, dtype, options, left_side, libraries):

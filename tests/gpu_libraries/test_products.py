@@ -8,7 +8,7 @@ from jax import lax
 
 from tests.gpu_libraries.support import assert_close, check, is_nvidia, normal, run
 
-SIZES = dict(b=3, c=2, m=40, i=2, n=56, j=3, k=36, l=2)
+SIZES = {"b": 3, "c": 2, "m": 40, "i": 2, "n": 56, "j": 3, "k": 36, "l": 2}
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ namespace kiln::gpu {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::AnyOf;
 using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
@@ -215,7 +216,8 @@ TEST(LinearAlgebra, RejectsMalformedCalls) {
         "f32[] custom-call(), custom_call_target=\"hipsolver_getrf_ffi\"",
         "s32[4,9] custom-call(x), custom_call_target=\"cu_lu_pivots_to_permutation\""}) {
     Module module = ParseOrDie(absl::StrCat("main { x = f32[4,5] parameter(0)  y = ", call, "}"));
-    EXPECT_THAT(Optimize(module, {}, {}, LibraryPasses({"sm_90a"})).message(), HasSubstr("cannot take"));
+    EXPECT_THAT(Optimize(module, {}, {}, LibraryPasses({"sm_90a"})).message(),
+                AnyOf(HasSubstr("cannot take"), HasSubstr("Unsupported dtype f32")));
   }
 }
 

@@ -234,8 +234,10 @@ absl::StatusOr<Values> Lower(Builder& builder, Decomposer& decomposer, const Rou
   const std::optional<Arrays> operands = AsMatrices(builder, instruction.operands, routine.ranks);
   if (!operands || instruction.shapes.empty() || !HasUsualLayout(routine, instruction)) return mismatch();
   const ElementType type = operands->front().type();
-  if (routine.type != kToken ? type != routine.type : std::ranges::count(libraries::kSolverTypes, type) == 0)
-    return mismatch();
+  if (routine.type != kToken ? type != routine.type
+                             : std::ranges::count(libraries::kSolverTypes, type) == 0) {
+    return InvalidArgument("Unsupported dtype ", type, " in ", Describe(instruction));
+  }
 
   // Without a matrix there is nothing to compute, though a permutation needs no pivots, and Q no reflectors.
   const bool is_empty = Product(operands->front().sizes()) == 0 && routine.answer != PermutationOfPivots &&
