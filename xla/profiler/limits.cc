@@ -80,8 +80,9 @@ double ReadBandwidth(int64_t bytes, int rounds) {
 
 const Limits& Limits::OfHost() {
   static const absl::NoDestructor<Limits> limits([] {
-    constexpr int kRounds = 8;
-    Limits measured{BestRate(kRounds, [](int64_t) { return RunMultiplyAdds(200'000); })};
+    constexpr int kRounds = 12;
+    // Long enough for the system to give each thread a core of its own.
+    Limits measured{BestRate(5 * kRounds, [](int64_t) { return RunMultiplyAdds(1'000'000); })};
     const int64_t level_2 = Level2CacheSize() * ThreadCount();
     for (const int64_t bytes : {ThreadCount() * int64_t{24 << 10}, level_2 / 2, 4 * level_2,
                                 std::max<int64_t>(8 * level_2, 256 << 20)}) {

@@ -47,9 +47,10 @@ absl::Status TraceRuns(RepeatedRun& run, size_t count, Profile& profile) {
   return absl::OkStatus();
 }
 
-void AddWork(Work& total, const Work& work, double factor) {
-  total = {total.flops + factor * work.flops, total.f32_flops + factor * work.f32_flops,
-           total.bytes + factor * work.bytes, total.is_lower_bound || work.is_lower_bound};
+double LeastSeconds(const Work& work, const Kernel& kernel, const std::optional<Limits>& limits) {
+  return limits ? std::max(work.f32_flops / limits->f32_flops,
+                           work.bytes / limits->BandwidthFor(kernel.footprint))
+                : 0;
 }
 
 // The distinct operations, those with the largest shares first.
@@ -73,17 +74,14 @@ void FillRows(Profile& profile) {
     row.name = kernel.name;
     row.operations = OperationsOf(kernel.parts);
     row.line = std::ranges::max_element(kernel.parts, {}, &Kernel::Part::share)->line;
-    AddWork(row.work, kernel.work, row.calls);
-    if (profile.limits) {
-      row.least_seconds = std::max(row.work.f32_flops / profile.limits->f32_flops,
-                                   row.work.bytes / profile.limits->BandwidthFor(kernel.footprint));
-    }
+    row.work.Add(kernel.work, row.calls);
+    row.least_seconds = LeastSeconds(row.work, kernel, profile.limits);
     if (row.calls == 0) continue;
     for (const Kernel::Part& part : kernel.parts) {
       auto& [line, parts] = lines[part.line];
       line.seconds += part.share * row.seconds;
-      line.least_seconds += part.share * std::min(row.least_seconds, row.seconds);
-      AddWork(line.work, row.work, part.share);
+      line.least_seconds += row.calls * LeastSeconds(part.work, kernel, profile.limits);
+      line.work.Add(part.work, row.calls);
       parts.push_back({part.operation, "", part.share * row.seconds});
     }
   }
@@ -121,10 +119,10 @@ absl::StatusOr<Profile> TakeProfile(Module& module, Options options, const Desti
   Profile profile{.name = module.name,
                   .target = destination.target,
                   .work = CountWork(kernels->program(), run.program())};
-  if (run.program().target().empty()) profile.limits = Limits::OfHost();
   KILN_ASSIGN_OR_RETURN(const std::vector<double> times, run.Time(seconds / 2));
   profile.seconds = times[times.size() / 2];
   KILN_RETURN_IF_ERROR(TraceRuns(run, std::min(times.size(), kMostTracedRuns), profile));
+  if (run.program().target().empty()) profile.limits = Limits::OfHost();
   FillRows(profile);
   return profile;
 }

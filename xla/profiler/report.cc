@@ -24,13 +24,13 @@ constexpr std::string_view kHead = R"(<!DOCTYPE html>
 <style>
 :root { color-scheme: light dark; --ink: #1f2430; --faint: #6b7280; --rule: #e2e5ea; --hot: #d9480f; --cool: #1c7ed6 }
 @media (prefers-color-scheme: dark) { :root { --ink: #e6e8ec; --faint: #9aa1ad; --rule: #363b45 } }
-body { font: 14px/1.5 system-ui, sans-serif; color: var(--ink); max-width: 1150px; margin: 2em auto; padding: 0 1em }
+body { font: 14px/1.5 system-ui, sans-serif; color: var(--ink); max-width: 1400px; margin: 2em auto; padding: 0 1em }
 h2 { margin: 1.8em 0 .3em; font-size: 1.15em } p { margin: .2em 0 } .note { color: var(--faint) }
 .scroll { max-height: 32em; overflow: auto }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th { position: sticky; top: 0; background: Canvas; color: var(--faint); font-weight: 500 }
 th, td { padding: .2em .6em; border-bottom: 1px solid var(--rule); text-align: left; white-space: nowrap }
-.figure { text-align: right }
+td:last-child { white-space: normal; overflow-wrap: anywhere } .figure { text-align: right }
 svg text { fill: var(--ink); font-size: 12px } svg .note { fill: var(--faint) }
 .grid { stroke: var(--rule) } .roof { fill: none; stroke: var(--cool); stroke-width: 1.5 }
 circle, rect { fill: var(--hot); fill-opacity: .65 } circle:hover { fill-opacity: 1 }

@@ -78,18 +78,29 @@ class Counter {
     Kernel& kernel = result_.kernels.emplace_back(&thunk, KindText(thunk));
     touched_.clear();
     CountStep(step, 1, kernel);
-    if (step.kind == Step::Kind::kLibrary)
-      kernel.work.f32_flops = kernel.work.flops += static_cast<double>(thunk.flops());
+    if (kernel.parts.empty()) kernel.parts.push_back({.share = 1, .work = {.bytes = 1}});
+    if (step.kind == Step::Kind::kLibrary) {
+      kernel.parts[0].work = {LibraryFlops(*step.instruction) + static_cast<double>(thunk.flops()), 0, 1};
+      kernel.parts[0].work.f32_flops = kernel.parts[0].work.flops;
+    }
     for (const auto& [use, bytes] : touched_)
       kernel.work.bytes += std::min<double>(bytes, program_.arrays[use.first].bytes());
     for (const ArrayId array : ArraysOf(step)) {
       kernel.footprint += std::min<double>(std::max(touched_[{array, false}], touched_[{array, true}]),
                                            program_.arrays[array].bytes());
     }
-    double total = 0;
-    for (const Kernel::Part& part : kernel.parts) total += part.share;
-    for (Kernel::Part& part : kernel.parts) part.share /= total;
-    if (kernel.parts.empty()) kernel.parts.push_back({.share = 1});
+    // A byte that several parts touch has counted once, and they share it.
+    double total_share = 0, total_bytes = 0;
+    for (const Kernel::Part& part : kernel.parts) {
+      total_share += part.share;
+      total_bytes += part.work.bytes;
+    }
+    for (Kernel::Part& part : kernel.parts) {
+      part.share /= total_share;
+      part.work.bytes *= kernel.work.bytes / std::max(total_bytes, 1.0);
+      part.work.is_lower_bound = kernel.work.is_lower_bound;
+      kernel.work.Add({part.work.flops, part.work.f32_flops}, 1);
+    }
 
     for (const ArrayId array : step.reads) {
       if (const auto writer = writers_.find(array); writer != writers_.end())
@@ -112,10 +123,7 @@ class Counter {
       for (const ArrayId array : step.reads) Touch(array, false, repeats * program_.arrays[array].bytes());
       for (const ArrayId array : step.writes) Touch(array, true, repeats * program_.arrays[array].bytes());
     }
-    if (step.kind == Step::Kind::kLibrary) {
-      kernel.work.flops += LibraryFlops(*step.instruction);
-      kernel.parts.push_back(PartAt(step.instruction->location, 1));
-    }
+    if (step.kind == Step::Kind::kLibrary) kernel.parts.push_back(PartAt(step.instruction->location, 1));
     const int64_t trips = step.kind == Step::Kind::kWhile ? KnownTrips(*step.instruction) : 1;
     const bool branches = step.kind == Step::Kind::kConditional;
     kernel.work.is_lower_bound |= trips == 0 || branches;
@@ -141,8 +149,6 @@ class Counter {
     };
     const double all = iterations(~VariableSet{0}),
                  flops = all * static_cast<double>(Flops(stage)) / static_cast<double>(stage.Iterations());
-    kernel.work.flops += flops;
-    kernel.work.f32_flops += flops * CostOfFlop(stage);
     int cost = 1;
     ForEachNode(stage, [&](const Node* node) {
       cost += node->kind == Node::Kind::kElementwise ? ElementwiseCost(node->opcode, node->type)
@@ -150,9 +156,12 @@ class Counter {
     });
     kernel.parts.push_back(
         PartAt(stage.location, 1 + all * (stage.kind == Stage::Kind::kProduct ? CostOfFlop(stage) : cost)));
+    Work& work = kernel.parts.back().work = {flops, flops * CostOfFlop(stage)};
     for (const Access& access : AccessesOf(stage)) {
-      Touch(access.array, access.load == nullptr,
-            iterations(access.position->variables()) * ByteWidth(program_.arrays[access.array].type));
+      const Array& array = program_.arrays[access.array];
+      const double bytes = iterations(access.position->variables()) * ByteWidth(array.type);
+      Touch(access.array, access.load == nullptr, bytes);
+      if (array.place != Array::Place::kPrivate) work.bytes += std::min<double>(bytes, array.bytes());
     }
   }
 

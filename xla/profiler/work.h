@@ -16,12 +16,18 @@ struct Work {
   double f32_flops = 0;  // As many as would take as long: twice `flops` for f64.
   double bytes = 0;
   bool is_lower_bound = false;  // It holds a loop of unknown length, or a branch.
+
+  void Add(const Work& other, double factor) {
+    *this = {flops + factor * other.flops, f32_flops + factor * other.f32_flops, bytes + factor * other.bytes,
+             is_lower_bound || other.is_lower_bound};
+  }
 };
 
 struct Kernel {
   struct Part {
     std::string operation, line;  // "dot_general" and "model.py:12". Either may be empty.
     double share;                 // Of the kernel's time, by estimate.
+    Work work;
   };
 
   const proto::Thunk* thunk;
