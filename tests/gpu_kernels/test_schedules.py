@@ -60,6 +60,7 @@ CASES = {
     "sum_long_rows": (lambda x: x.sum(1), floats(3, 100_000, dtype=np.float64)),
     "sum_short_rows": (lambda x: x.sum(1), floats(30_000, 6)),
     "sum_columns": (lambda x: x.sum(0), floats(3001, 130)),
+    "sum_even_columns": (lambda x: x.sum(0), floats(512, 1000)),
     "sum_few_columns": (lambda x: x.sum(0), complexes(50_000, 3)),
     "sum_ends": (lambda x: x.sum((0, 2)), floats(50, 37, 90)),
     "any": (lambda x: (x > 3).any(1), floats(200, 1000)),
@@ -82,6 +83,7 @@ CASES = {
     "cumsum": (jnp.cumsum, integers(9, 1_200_001)),
     "cumsum_rows": (lambda x: lax.cumsum(x, 1, reverse=True), floats(70, 2500)),
     "cumsum_columns": (lambda x: jnp.cumsum(x, 0), floats(90, 1000)),
+    "cumsum_long_columns": (lambda x: jnp.cumsum(x, 0), floats(1000, 300)),
     "cummax_long_columns": (lambda x: lax.cummax(x, 0), floats(9000, 5)),
     "gather": (lambda x, i: x[i], floats(1000, 64), integers(1000, 3000)),
     "scatter_add": (lambda x, i, u: x.at[i].add(u), floats(50, 64), integers(60, 3000), floats(3000, 64)),
@@ -91,6 +93,7 @@ CASES = {
         integers(500, 40_000),
         complexes(40_000),
     ),
+    "scatter_complex_product": (lambda x, i: x.at[i].mul(1j), complexes(500), integers(500, 40_000)),
     "scatter_max": (lambda x, i, u: x.at[i].max(u), floats(500), integers(500, 40_000), floats(40_000)),
     "scatter_bytes": (lambda x, i: x.at[i].add(1), integers(9, 501, dtype=np.uint8), integers(501, 40_000)),
     "scatter_set": (
@@ -170,3 +173,14 @@ def test_attention_that_needs_its_scores_or_all_its_bits_is_not_fused():
         assert "attention of" not in check(by_hand, *arguments)
     gradient = jax.value_and_grad(lambda *a: (by_hand(*a) ** 2).sum())
     assert "attention of" not in check(gradient, *arguments, tolerance=4e-3)
+
+
+def test_half_precision_attention_keeps_its_small_probabilities():
+    q, k, v = (
+        np.full((1, rows, 1, 16), value, np.float16) for rows, value in [(32, 0), (512, 0), (512, 1000)]
+    )
+    bias = np.full(512, -17.5, np.float16)
+    bias[0], v[0, 0] = 0, 0
+    fused = jax.jit(by_hand).lower(q, k, v, bias).compile()
+    assert "attention of" in fused.as_text()
+    np.testing.assert_allclose(fused(q, k, v, bias), 511_000 * np.exp(-17.5), rtol=2e-3)

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "xla/backends/gpu/lanes.h"
 #include "xla/codegen/elements.h"
 
 namespace kiln::gpu {
@@ -68,8 +69,7 @@ std::optional<AtomicUpdate> FindAtomicUpdate(const Stage& stage, NodeGraph& grap
   });
   if (dependent.contains(store.value)) update.function.results = {arguments(store.value)};
   const bool has_instruction = !update.function.results.empty() && InstructionOf(update.function);
-  // The two parts of a complex element are stored apart, so two threads' could mix.
-  if (reads_others || (IsComplex(store.value->type) && !has_instruction)) return std::nullopt;
+  if (reads_others || (ByteWidth(store.value->type) > 8 && !has_instruction)) return std::nullopt;
   return update;
 }
 
@@ -84,7 +84,17 @@ void EmitAtomicUpdate(const AtomicUpdate& update, const Store& store, NodeEmitte
   const llvm::Align alignment(ByteWidth(type));
   llvm::Type* const bits = builder.getIntNTy(8 * ByteWidth(type));
   const auto to_bits = [&](llvm::Value* value) {
-    return builder.CreateBitCast(ToMemory(builder, target.element_features, type, value), bits);
+    if (!IsComplex(type))
+      return builder.CreateBitCast(ToMemory(builder, target.element_features, type, value), bits);
+    return FromWords(builder, ToWords(builder, {value}), {llvm::PoisonValue::get(bits)})[0];
+  };
+  const auto from_bits = [&](llvm::Value* value) {
+    llvm::LLVMContext& context = builder.getContext();
+    if (!IsComplex(type))
+      return FromMemory(builder, target.element_features, type,
+                        builder.CreateBitCast(value, MemoryType(context, type, 1)));
+    return FromWords(builder, ToWords(builder, {value}),
+                     {llvm::PoisonValue::get(RegisterType(context, type, 1))})[0];
   };
 
   if (update.function.results.empty()) {
@@ -101,9 +111,7 @@ void EmitAtomicUpdate(const AtomicUpdate& update, const Store& store, NodeEmitte
   builder.CreateBr(attempt);
   builder.SetInsertPoint(attempt);
   llvm::PHINode* const expected = builder.CreatePHI(bits, 2);
-  llvm::Value* const old =
-      FromMemory(builder, target.element_features, type,
-                 builder.CreateBitCast(expected, MemoryType(builder.getContext(), type, 1)));
+  llvm::Value* const old = from_bits(expected);
   llvm::Value* const outcome = builder.CreateAtomicCmpXchg(
       address, expected, to_bits(nodes.Combine(update.function, {old}, operands)[0]), alignment, kRelaxed,
       kRelaxed, scope);

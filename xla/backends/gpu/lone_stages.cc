@@ -16,7 +16,6 @@ namespace {
 
 constexpr int64_t kSquareSide = 32;
 constexpr size_t kMaxSquares = 2;
-constexpr int64_t kScanPiece = 512;
 
 // Replaces each kernel of one whole stage by what `rewrite` appends, if it appends anything.
 void RewriteLoneStages(Block& block, absl::FunctionRef<void(Stage&, Block&)> rewrite) {
@@ -90,8 +89,11 @@ void SplitScan(Program& program, Stage& scan, Block& steps) {
   NodeGraph& graph = program.graph;
   const int along = std::countr_zero(scan.LoopsOfKind(Loop::Kind::kCombined));
   const int64_t length = scan.loops[along].extent, lines = scan.Iterations() / length;
-  if (length <= 4 * kScanPiece || lines * 32 >= kBusyThreads / 2) return;
-  const int64_t full_pieces = CeilDivide(length, kScanPiece) - 1;
+  // Neighbouring threads take neighbouring lines if they can. Otherwise a warp shares each line.
+  const bool by_warps = lines < 32 || std::abs(scan.stores[0].position.Stride(along)) == 1;
+  const int64_t piece_length = by_warps ? 512 : 64;
+  if (length <= 4 * piece_length || lines * (by_warps ? 32 : 1) >= kBusyThreads / 2) return;
+  const int64_t full_pieces = CeilDivide(length, piece_length) - 1;
   Index line;
   for (int loop = 0; loop < scan.loop_count(); ++loop) {
     if (loop != along) line = line * scan.loops[loop].extent + graph.Variable(loop, scan.loops[loop].extent);
@@ -105,17 +107,17 @@ void SplitScan(Program& program, Stage& scan, Block& steps) {
   Stage totals = scan, finish = scan;
   totals.loops[along].extent = full_pieces;
   finish.kind = Stage::Kind::kMap;
-  finish.loops[along] = {length - kScanPiece};
-  const Index piece = graph.Variable(along, full_pieces), term = graph.Variable(along, length - kScanPiece);
+  finish.loops[along] = {length - piece_length};
+  const Index piece = graph.Variable(along, full_pieces), term = graph.Variable(along, length - piece_length);
   Nodes before, within;
   for (size_t i = 0; i < scan.stores.size(); ++i) {
     const Store& store = scan.stores[i];
     const ElementType type = store.value->type;
     const ArrayId array = program.AddArray({type, lines * full_pieces});
     totals.stores[i] = {array, line * full_pieces + piece,
-                        graph.Load(store.array, type, at(store, (piece + 1) * kScanPiece - 1))};
-    finish.stores[i].position = at(store, term + kScanPiece);
-    before.push_back(graph.Load(array, type, line * full_pieces + graph.Quotient(term, kScanPiece)));
+                        graph.Load(store.array, type, at(store, (piece + 1) * piece_length - 1))};
+    finish.stores[i].position = at(store, term + piece_length);
+    before.push_back(graph.Load(array, type, line * full_pieces + graph.Quotient(term, piece_length)));
     within.push_back(graph.Load(store.array, type, finish.stores[i].position));
   }
   const Nodes sums = std::exchange(finish.combiner, {}).Apply(graph, before, within);
@@ -125,7 +127,7 @@ void SplitScan(Program& program, Stage& scan, Block& steps) {
   scan.loops[along].kind = Loop::Kind::kParallel;
   Step& pieces = steps.emplace_back(Step::Kernel(scan));
   pieces.stages[0].combiner = {};
-  ApplyTiling(program, pieces, {TileAxis{length, {along}}}, {kScanPiece}, {});
+  ApplyTiling(program, pieces, {TileAxis{length, {along}}}, {piece_length}, {});
   pieces.stages[0].loops[along].kind = Loop::Kind::kCombined;
   pieces.stages[0].combiner = totals.combiner;
 

@@ -21,6 +21,7 @@ using enum Loop::Kind;
 constexpr int64_t kMaxOrderedUpdates = 8;
 // With fewer, a thread spends more on merging with its group than coalescing saves.
 constexpr int64_t kMinTermsPerThread = 8;
+constexpr int64_t kLoadsInFlight = 8;
 // These bound a box's registers and code.
 constexpr int64_t kMaxBoxWords = 32;
 constexpr int64_t kMaxBoxCost = 768;
@@ -144,6 +145,15 @@ class Scheduler {
       if (best < 0) break;
       box[best] *= 2;
       (stage_.loops[best].kind == kParallel ? items : terms) *= 2;
+    }
+    // A thread that sums down a column needs several loads in flight, and only NVIDIA's assembler unrolls.
+    for (int i = stage_.loop_count() - 1; i >= 0 && !schedule_.group_is_minor; --i) {
+      const Loop& loop = stage_.loops[i];
+      while (loop.kind == kCombined && 2 * Product(box) <= std::min(largest, kLoadsInFlight) &&
+             std::gcd(loop.extent, loop.last_extent) % (2 * box[i]) == 0 &&
+             Iterations(stage_, kCombined) >= 64 * box[i]) {
+        box[i] *= 2;
+      }
     }
     return box;
   }

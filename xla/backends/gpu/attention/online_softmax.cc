@@ -85,6 +85,9 @@ class Attention {
   }
 
  private:
+  // Lifts small probabilities out of f16's subnormals, which have few bits and which gfx90a's products flush.
+  double boost() const { return tiles_.query_type == ElementType::kF16 ? 1 << 15 : 1; }
+
   void ForEachSum(absl::FunctionRef<void(llvm::Value*&)> visit) {
     for (llvm::Value*& value : largest_) visit(value);
     for (llvm::Value*& value : totals_) visit(value);
@@ -214,7 +217,7 @@ class Attention {
         for (llvm::Value*& score : tile[row]) {
           const Expr probability = code_.Exp(code_.Of(score) - shift);
           total = total + probability;
-          score = code_.Factor(probability, tiles_.query_type);
+          score = code_.Factor(boost() == 1 ? probability : probability * boost(), tiles_.query_type);
         }
       }
       for (Tile& tile : results_) {
@@ -254,7 +257,7 @@ class Attention {
     for (int row = 0; row < code_.tile_rows(); ++row) {
       const Expr total = code_.AcrossRow(code_.Of(totals_[row]), [](Expr a, Expr b) { return a + b; });
       code_.If(first_row_ + code_.Row(row) < row_count_, [&] {
-        const Expr scale = 1 / total;
+        const Expr scale = (1 / boost()) / total;
         for (int i = 0; i < 4; ++i) {
           for (int64_t tile = 0; tile < value_tiles_; ++tile) {
             const Expr column = code_.Column(i) * value_tiles_ + tile;
