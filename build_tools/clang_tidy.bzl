@@ -16,7 +16,9 @@ def _clang_tidy(target, context):
     compilation = target[CcInfo].compilation_context
 
     # Without carets, clang does not count aloud the findings in other people's headers.
-    flags = ["-std=c++20", "-DNDEBUG", "-w", "-fno-caret-diagnostics"] + getattr(context.rule.attr, "copts", [])
+    flags = ["-std=c++20", "-DNDEBUG", "-w", "-fno-caret-diagnostics"]
+    named = getattr(context.rule.attr, "additional_compiler_inputs", [])
+    flags += [context.expand_location(flag, named).replace("'", "") for flag in getattr(context.rule.attr, "copts", [])]
     flags += _TOOLCHAIN_FLAGS
     flags += ["-iquote" + folder for folder in compilation.quote_includes.to_list() + compilation.includes.to_list()]
     flags += ["-D" + define for define in compilation.defines.to_list() + compilation.local_defines.to_list()]

@@ -8,9 +8,8 @@ import tempfile
 from pathlib import Path
 
 import jax
-import numpy as np
-
 import kiln
+import numpy as np
 
 PROGRAM = r"""
 #include <dlfcn.h>

@@ -21,7 +21,8 @@ import numpy as np
 import timing
 from timing import THREADS, Process, Work
 
-ROUNDS = 15
+ROUNDS = 7
+timing.ROUND_SECONDS = 0.2
 IMAGE = np.random.default_rng(0).normal(size=(1, 224, 224, 3)).astype(np.float32)
 CHANNELS_FIRST = np.ascontiguousarray(IMAGE.transpose(0, 3, 1, 2))
 
@@ -37,7 +38,8 @@ def onnx_model() -> bytes:
     import resnet18
     from onnx import TensorProto, helper, numpy_helper
 
-    weights, nodes = resnet18.load_weights(), []
+    weights = resnet18.load_weights()
+    nodes: list[Any] = []
 
     def node(kind: str, *inputs: str, **attributes: Any) -> str:
         nodes.append(helper.make_node(kind, inputs, [f"value{len(nodes)}"], **attributes))

@@ -13,7 +13,7 @@ import numpy as np
 
 MODEL = "timm/resnet18.a1_in1k"
 SIDE = 224
-MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 Weights = dict[str, np.ndarray]
 
@@ -31,7 +31,7 @@ def load_weights(file: str | None = None) -> Weights:
 
 def convolve(weights: Weights, name: str, norm: str, x: jax.Array, stride: int = 1) -> jax.Array:
     """A convolution and the batch normalisation that follows it."""
-    kernel = weights[f"{name}.weight"]
+    kernel = jnp.asarray(weights[f"{name}.weight"])
     padding = [(kernel.shape[-1] // 2,) * 2] * 2
     x = jax.lax.conv_general_dilated(
         x, kernel, (stride, stride), padding, None, None, ("NHWC", "OIHW", "NHWC")

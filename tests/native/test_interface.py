@@ -13,10 +13,9 @@ os.environ["JAX_PLATFORMS"] = "kiln"
 
 import jax
 import jax.numpy as jnp
+import kiln
 import numpy as np
 import pytest
-
-import kiln
 
 TOOLS = Path(sys.base_prefix) / "bin"
 CC = shutil.which("cc") or TOOLS / "clang"

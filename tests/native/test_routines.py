@@ -9,12 +9,11 @@ os.environ["JAX_PLATFORMS"] = "kiln"
 
 import jax
 import jax.numpy as jnp
+import kiln
 import numpy as np
 import pytest
 import scipy.linalg
 from jax import lax
-
-import kiln
 
 TARGET = os.environ.get("KILN_TEST_TARGET", "host")
 random = np.random.default_rng(0)

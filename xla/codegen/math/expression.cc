@@ -282,6 +282,7 @@ Exprs Outlined(std::string_view name, Expr x, absl::FunctionRef<Exprs(Expr)> bod
     }
     llvm::Function* function = create(llvm::StructType::get(builder.getContext(), types));
     function->setName(symbol);
+    function->setDoesNotRecurse();  // Or an AMD kernel that calls it asks for a stack of unknown size.
     function->splice(function->end(), draft);
     draft->getArg(0)->replaceAllUsesWith(function->getArg(0));
     draft->eraseFromParent();
