@@ -9,7 +9,7 @@ import pytest
 from runner import Reader
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["command-line.md", "export.md", "profiling.md", "library.md", "native.md"]
+PAGES = ["sharding.md", "command-line.md", "export.md", "profiling.md", "library.md", "native.md"]
 
 
 @pytest.fixture

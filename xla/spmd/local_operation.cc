@@ -92,6 +92,14 @@ class LocalOperation {
     }
   }
 
+  // Every device along the axes starts from operand `i`, which must enter the combined result once.
+  void CountOnce(size_t i, const MeshAxes& axes) {
+    const Opcode combiner = *CombinerOf(whole_);
+    const bool is_sum = combiner == kAdd || combiner == kXor;
+    if (combiner == kMultiply || (is_sum && !IsSplatOf(whole_.operands[i], 0)))
+      operand(i) = builder_.KeepFirst(operand(i), axes, Identity());
+  }
+
   // The windows that give each device its part of a dimension of the result.
   Windows WindowsFor(int64_t dimension, int64_t first, int64_t stride = 1, int64_t extent = 1) const {
     const int64_t length = result_sizes()[dimension];
@@ -274,7 +282,7 @@ class LocalOperation {
       indexing.indices_are_sorted = indexing.unique_indices = false;
     LocalizeIndices(operand(count));
     if (division_.reduced.empty()) return;
-    operand() = builder_.KeepFirst(operand(), division_.reduced, Identity());
+    CountOnce(0, division_.reduced);
     FillPadding(2, Complement(operand(2).shape().rank(), indexing.window_dimensions), Identity());
   }
 
@@ -282,11 +290,9 @@ class LocalOperation {
     const Dimensions& dimensions = whole_.get<Axes>().values;
     const MeshAxes terms = division_.shardings.back().unreduced;
     if (terms.empty()) return Finish();
-    if (const std::optional<Opcode> combiner = CombinerOf(whole_)) {
+    if (CombinerOf(whole_)) {
       FillPadding(0, dimensions, Identity());
-      const bool can_repeat = (combiner != kMultiply && IsSplatOf(whole_.operands[1], 0)) ||
-                              (combiner != kAdd && combiner != kMultiply && combiner != kXor);
-      if (!can_repeat) operand(1) = builder_.KeepFirst(operand(1), terms, Identity());
+      CountOnce(1, terms);
       return Finish();
     }
     // The parts' results are gathered in their order, and reduced once more.

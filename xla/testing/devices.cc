@@ -133,8 +133,7 @@ absl::StatusOr<PerDevice> EvaluateTogether(const Computation& computation, const
   return look_up(computation.results);
 }
 
-absl::StatusOr<Literals> EvaluateOnDevices(const Module& module, LiteralSpan arguments,
-                                           const Shapes& shapes) {
+PerDevice DivideArguments(const Module& module, LiteralSpan arguments) {
   PerDevice parts(module.partition_count);
   for (int64_t device = 0; device < module.partition_count; ++device) {
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -147,7 +146,10 @@ absl::StatusOr<Literals> EvaluateOnDevices(const Module& module, LiteralSpan arg
       });
     }
   }
-  KILN_ASSIGN_OR_RETURN(parts, EvaluateTogether(*module.entry, parts));
+  return parts;
+}
+
+absl::StatusOr<Literals> JoinResults(const Module& module, const PerDevice& parts, const Shapes& shapes) {
   Literals results;
   for (size_t i = 0; i < shapes.size(); ++i) {
     std::byte* const whole = results.emplace_back(shapes[i]).mutable_data();

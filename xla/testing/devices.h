@@ -12,8 +12,10 @@ namespace kiln {
 absl::StatusOr<std::vector<Literals>> EvaluateTogether(const Computation& computation,
                                                        const std::vector<Literals>& arguments);
 
-// Divides whole arguments as a partitioned module says, with junk in their padding, and joins its results
-// into arrays of `shapes`. It is an error if two copies of an element differ.
-absl::StatusOr<Literals> EvaluateOnDevices(const Module& module, LiteralSpan arguments, const Shapes& shapes);
+// Each device's part of whole arguments, as a partitioned module says, with junk in the padding.
+std::vector<Literals> DivideArguments(const Module& module, LiteralSpan arguments);
+// The way back, to arrays of `shapes`. It is an error if two copies of an element differ.
+absl::StatusOr<Literals> JoinResults(const Module& module, const std::vector<Literals>& parts,
+                                     const Shapes& shapes);
 
 }  // namespace kiln
