@@ -79,6 +79,11 @@ void Device::WaitForRoom(int64_t result_bytes, int64_t arena_bytes) {
   }
 }
 
+bool Device::WaitUntilIdle(std::chrono::steady_clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  return work_done_.wait_until(lock, deadline, [this] { return finished_ == started_; });
+}
+
 bool Device::WaitForAnyWork() {
   std::unique_lock lock(mutex_);
   const int64_t finished = finished_;

@@ -2,6 +2,7 @@
 // cores.
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
@@ -46,6 +47,8 @@ class Device {
   void Track(const Completion& done);
   // Blocks while a GPU has much unfinished work, or has any and is short of memory for another run.
   void WaitForRoom(int64_t result_bytes, int64_t arena_bytes);
+  // False if a GPU still has unfinished work at the deadline.
+  bool WaitUntilIdle(std::chrono::steady_clock::time_point deadline);
 
  private:
   Device(kiln::Device& processor, int ordinal) : processor_(processor), ordinal_(ordinal) {}

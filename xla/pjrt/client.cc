@@ -1,10 +1,11 @@
 #include "xla/pjrt/client.h"
 
+#include <chrono>
 #include <numeric>
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_cat.h"
+#include "absl/debugging/leak_check.h"
 #include "xla/base/status.h"
 #include "xla/pjrt/client_options.h"
 #include "xla/pjrt/entry_points.h"
@@ -14,6 +15,8 @@
 
 namespace kiln::pjrt {
 namespace {
+
+constexpr std::chrono::seconds kPatienceAtExit{1};
 
 using LocalDevices = std::vector<std::unique_ptr<client::Device>>;
 
@@ -79,9 +82,15 @@ absl::StatusOr<std::unique_ptr<Client>> CreateClient(const ClientOptions& option
 
 }  // namespace
 
-// One device's work may be waiting for another's, so all are cancelled before any is waited for.
 Client::~Client() {
+  // One device's work may be waiting for another's, so all are cancelled before any is waited for.
   for (const Device* device : local_devices) device->device->queue().Cancel();
+  // A running kernel cannot be cancelled, and must not keep the process from exiting. The devices then stay.
+  const auto deadline = std::chrono::steady_clock::now() + kPatienceAtExit;
+  if (!absl::c_all_of(local_devices,
+                      [&](Device* device) { return device->device->WaitUntilIdle(deadline); })) {
+    for (std::unique_ptr<Device>& device : owned_devices) absl::IgnoreLeak(device.release());
+  }
 }
 
 absl::StatusOr<Device*> Client::FindDevice(int64_t id) const {

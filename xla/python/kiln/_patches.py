@@ -1,5 +1,6 @@
 """What jaxlib cannot ask of a plugin through PJRT. Other backends are not affected."""
 
+import collections
 import functools
 import re
 import types
@@ -108,7 +109,7 @@ def _locate_cuda_arrays(vendor: str, platform: str) -> None:
     setattr(array_constructors, f"{vendor}_plugin_extension", locator)
 
 
-class _RulesWithoutCusparse(dict[Any, Any]):
+class _RulesWithoutCusparse(collections.UserDict[Any, Any]):
     """A GPU's lowering rules, with the CPU's in place of those that cannot be traced without JAX's plugin.
 
     `jax.experimental.sparse` may register them at any time.
@@ -124,7 +125,7 @@ def install_for_gpu(vendor: str, platform: str, is_default: bool, beside_stock: 
     _load_lapack_for_gpus()
     _finish_cuda_arrays()
     if not beside_stock:
-        rules = mlir._platform_specific_lowerings
+        rules: Any = mlir._platform_specific_lowerings
         rules[vendor] = _RulesWithoutCusparse(rules[vendor])
     if is_default:
         _locate_cuda_arrays(vendor, platform)
