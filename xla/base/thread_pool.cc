@@ -30,6 +30,7 @@ constexpr int kCacheLine = 64;
 // Waking a sleeper costs tens of microseconds, so both sides spin through gaps of about that order.
 constexpr std::chrono::microseconds kWorkerPatience{100};
 constexpr std::chrono::microseconds kCallerPatience{300};
+constexpr std::chrono::milliseconds kTimeBetweenMoves{10};
 
 using Task = absl::FunctionRef<void(int64_t)>;
 
@@ -151,6 +152,19 @@ class alignas(kCacheLine) Worker {
   // Workers are neighbours in an array, so their addresses deal the channels out in turn.
   uint32_t channel() const { return uint32_t{1} << reinterpret_cast<uintptr_t>(this) / kCacheLine % 32; }
 
+  // Unless a processor is idle, Linux goes on waking a worker where its caller runs, and the two then take
+  // turns for good. The move is tried only now and then, since it may be that all processors are ours.
+  bool MoveElsewhere() {
+    const auto now = std::chrono::steady_clock::now();
+    cpu_set_t allowed;
+    if (now < next_move_ || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return false;
+    next_move_ = now + kTimeBetweenMoves;
+    cpu_set_t others = allowed;
+    CPU_CLR(sched_getcpu(), &others);
+    return sched_setaffinity(0, sizeof others, &others) == 0 &&
+           sched_setaffinity(0, sizeof allowed, &allowed) == 0;
+  }
+
   [[noreturn]] void Serve() {
     pthread_setname_np(pthread_self(), "kiln worker");
     while (true) {
@@ -161,6 +175,7 @@ class alignas(kCacheLine) Worker {
         return sched_getcpu() == caller_processor_.load(std::memory_order_relaxed);
       };
       if (!SpinUntil(has_mail, kWorkerPatience, is_in_the_way)) {
+        if (is_in_the_way() && MoveElsewhere()) continue;
         if (mailbox_.compare_exchange_strong(message, kAsleep)) {
           work_offered.SleepWhile(mailbox_, kAsleep, channel());
         }
@@ -178,6 +193,7 @@ class alignas(kCacheLine) Worker {
 
   std::atomic<Message> mailbox_ = kSpinning;
   std::atomic<int> caller_processor_ = -1;
+  std::chrono::steady_clock::time_point next_move_;
 };
 
 // Started on first use and never destroyed, so that exit has nothing to wait for. A forked child has none of
