@@ -50,6 +50,18 @@ absl::StatusOr<std::vector<Card>> ExchangeCards(const Card& own, int process, in
   return cards;
 }
 
+// A send that cannot begin, as to a dead process, would otherwise spin for ever. MPI_Init needs it unlimited.
+void LimitRetries(const Library& mpi) {
+  constexpr int kRetries = 1000;
+  int provided, variable, count;
+  void* handle;
+  if (mpi.T_init_thread(kThreadMultiple, &provided) == 0 &&
+      mpi.T_cvar_get_index("MPIR_CVAR_CH4_OFI_MAX_EAGAIN_RETRY", &variable) == 0 &&
+      mpi.T_cvar_handle_alloc(variable, nullptr, &handle, &count) == 0) {
+    mpi.T_cvar_write(handle, &kRetries);
+  }
+}
+
 absl::Status Start(Connection& connection, bool is_running) {
   const Library& mpi = connection.library;
   // MPICH takes a broken connection for fatal. In the world itself it then only asks its launcher to end the
@@ -60,6 +72,7 @@ absl::Status Start(Connection& connection, bool is_running) {
                                         ? mpi.Comm_dup(kWorld, &connection.comm)
                                         : mpi.Init_thread(nullptr, nullptr, kThreadMultiple, &provided)));
   KILN_RETURN_IF_ERROR(mpi.ToStatus(mpi.Comm_set_errhandler(connection.comm, kErrorsReturn)));
+  if (!is_running) LimitRetries(mpi);
   int* bound = nullptr;
   int found = 0;
   mpi.Comm_get_attr(kWorld, kTagUpperBound, static_cast<void*>(&bound), &found);
@@ -97,8 +110,6 @@ absl::StatusOr<Connection> Connection::Open(int process, absl::Span<const int> m
   // Of MPICH's two network modules, only libfabric's reports a letter that was cut short.
   const bool is_one_machine = std::ranges::max(machines) == 0;
   variables.emplace_back("MPIR_CVAR_CH4_NETMOD", "ofi", /*yields=*/!is_one_machine);
-  variables.emplace_back("MPIR_CVAR_CH4_OFI_MAX_EAGAIN_RETRY",
-                         "100");  // Else a send to a dead process spins for ever.
   if (is_one_machine) {
     variables.emplace_back("FI_PROVIDER", "tcp");
     variables.emplace_back("FI_TCP_IFACE", "lo");

@@ -39,6 +39,10 @@ struct Envelope {  // MPI_Status.
   X(Iprobe, int source, int tag, Comm, int* found, Envelope*)                          \
   X(Irecv, void* data, int count, int type, int source, int tag, Comm, Request*)       \
   X(Isend, const void* data, int count, int type, int target, int tag, Comm, Request*) \
+  X(T_cvar_get_index, const char* name, int* variable)                                 \
+  X(T_cvar_handle_alloc, int variable, void* object, void** handle, int* count)        \
+  X(T_cvar_write, void* handle, const void* value)                                     \
+  X(T_init_thread, int required, int* provided)                                        \
   X(Test, Request*, int* is_done, Envelope*)
 
 struct Library {
