@@ -95,7 +95,7 @@ def test_memory_stats_count_only_the_devices_own_memory():
         gc.collect()
         return np.array([device.memory_stats()["bytes_in_use"] for device in jax.devices()[:2]])
 
-    array, second = np.ones(2**20, np.float32), jax.sharding.SingleDeviceSharding(jax.devices()[1])
+    array, second = np.ones(2**20, np.float32), jax.device_put(0, jax.devices()[1]).sharding
     before = in_use()
     held = jax.block_until_ready(
         [jax.device_put(array, s) for s in (second, second.with_memory_kind("pinned_host"))]

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import ml_dtypes
 import numpy as np
-from jax._src import config, mesh
+from jax._src import config, mesh, sharding_impls
 from jaxlib import xla_client
 
 from kiln import _library
@@ -82,16 +82,26 @@ def _call_in_place(callback: Callable[..., Any], operands: list[Any], results: l
     callback(_ExecutionContext(), *(array.view(_Buffer) for array in arrays))
 
 
+def _empty_meshes() -> list[tuple[Any, Any]]:
+    """What `jax.set_mesh(None)` sets, though that refuses to while anything is being traced."""
+    home: Any = config if hasattr(config, "device_context") else sharding_impls  # They moved in JAX 0.11.
+    return [
+        (home.abstract_mesh_context_manager, mesh.empty_abstract_mesh),
+        (home.device_context, mesh.empty_concrete_mesh),
+    ]
+
+
+_EMPTY_MESHES = _empty_meshes()
+
+
 @contextlib.contextmanager
 def _outside_mesh() -> Iterator[None]:
-    """A callback has its caller's thread, but not its mesh. `jax.set_mesh` would refuse while tracing."""
-    settings = config.abstract_mesh_context_manager, config.device_context
-    empty = mesh.empty_abstract_mesh, mesh.empty_concrete_mesh
-    previous = [setting.swap_local(value) for setting, value in zip(settings, empty)]
+    """A callback has its caller's thread, but not its mesh."""
+    previous = [(setting, setting.swap_local(empty)) for setting, empty in _EMPTY_MESHES]
     try:
         yield
     finally:
-        for setting, value in zip(settings, previous):
+        for setting, value in previous:
             setting.set_local(value)
 
 
