@@ -4,6 +4,8 @@
 
 // Highway's sort is compiled here, since its own library is shared and native output cannot take that along.
 #define VQSORT_ONLY_STATIC 1
+// Compressing straight to memory is very slow on Zen 4, and Highway avoids it on recent Xeons too.
+#define HWY_X86_SLOW_COMPRESS_STORE 1
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "xla/runtime/sort/sort_words.cc"
 #include "hwy/foreach_target.h"
