@@ -28,7 +28,6 @@ kiln_library(
     deps = [
         ":problem",
         "//xla/base",
-        "//xla/runtime:cpu_features",
         "//xla/runtime:routines",
         "//xla/runtime:thunk",
         "//xla/runtime/matrix",

@@ -202,7 +202,7 @@ TEST(AttentionTest, MasksAndCaps) {
 
 TEST(AttentionTest, SplitsLongSequences) {
   for (const ElementType type : {kF32, kBF16}) {
-    ExpectAgreement({type, type, 2, 1, 8, 32, {{1, 1100}, {9, 4200}, {3, 513}}, {{"sm_scale", 3}}});
+    ExpectAgreement({type, type, 2, 1, 96, 32, {{1, 4200}, {9, 4100}, {3, 513}}, {{"sm_scale", 0.9}}});
   }
 }
 

@@ -1,8 +1,7 @@
 // Attention for a few rows, which is limited by memory. Included once for each of Highway's targets.
 //
-// While the next block of keys arrives from memory in order, this one is read from the L2 cache, two heads at
-// a time so that their sums stay in the L1 cache. A step takes eight keys through both products. More would
-// not fit: with a token of 4 KiB, a head's keys share a few sets.
+// A step takes eight keys through both products, head after head, while the next eight arrive from memory in
+// order. More would not stay in the L1 cache: with a token of 4 KiB, a head's keys share a few sets.
 //
 // A pass takes as many rows as a vector has blocks of four lanes, and each block holds a row's logits for
 // four keys. The weights and bases of all its rows are laid out likewise, in the state of the first.
@@ -23,7 +22,6 @@ HWY_BEFORE_NAMESPACE();
 namespace kiln::HWY_NAMESPACE {
 
 constexpr int kStepKeys = attention::StreamedBlock::kKeysPerStep;
-constexpr int kHeadsTogether = 2;
 constexpr int kBlockLanes = 4, kPassRows = kLanes / kBlockLanes;
 constexpr int kWordLength = sizeof(Math::Word) / sizeof(Math::Element);
 
@@ -46,8 +44,8 @@ struct Source {
   int64_t offset, next_offset;
 };
 
-// With each line that it loads, it prefetches one of the next block from memory, and one of the next head
-// from the L2 cache, which is slow to answer while it waits for memory.
+// With each line that it loads, it prefetches one of the next step from memory, and one of the next head in
+// case that has dropped to the L2 cache, which is slow to answer while it waits for memory.
 struct Reader {
   HWY_INLINE Words Load(int key, int vector) {
     if (vector * kVectorBytes % attention::kCacheLine == 0) {
@@ -152,11 +150,8 @@ class Passes {
   HWY_INLINE Pass After(Pass pass) const {
     if (pass.key >= block_.key_count) return pass;
     if (pass.row + kRows < end_) return {pass.key, pass.head, pass.row + kRows};
-    const bool is_last_head = pass.head + 1 == problem_.kv_heads;
-    if (!is_last_head && (pass.head + 1) % kHeadsTogether != 0) return {pass.key, pass.head + 1, begin_};
-    if (pass.key + kStepKeys < block_.key_count)
-      return {pass.key + kStepKeys, pass.head & -kHeadsTogether, begin_};
-    return is_last_head ? Pass{pass.key + kStepKeys, 0, begin_} : Pass{0, pass.head + 1, begin_};
+    if (pass.head + 1 < problem_.kv_heads) return {pass.key, pass.head + 1, begin_};
+    return {pass.key + kStepKeys, 0, begin_};
   }
 
   HWY_INLINE attention::Rows<attention::RowState> StatesOf(Pass pass) const {
@@ -331,7 +326,7 @@ inline void Stream(const AttentionProblem& problem, const attention::ByteFloats&
                    const attention::StreamedBlock& block) {
   const int64_t passes =
       CeilDivide(block.key_count, kStepKeys) * problem.kv_heads * CeilDivide(block.rows, kPassRows);
-  attention::Lookahead ahead(block.next_block, passes * 2 * kStepKeys * VectorsOf(problem) * kVectorBytes);
+  attention::Lookahead ahead(block.ahead, passes * 2 * kStepKeys * VectorsOf(problem) * kVectorBytes);
   RunPasses(problem, floats, block, 0, ahead);
   for (int64_t head = 0; block.is_last && head < problem.kv_heads; ++head) {
     SeparateStates(block.states.From(head * block.rows), block.rows);

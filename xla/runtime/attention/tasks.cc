@@ -11,9 +11,10 @@ namespace kiln::attention {
 namespace {
 
 constexpr int64_t kMostPackedRows = 2048;
-// Each piece of a split task costs a merge. One that streams is split by the square root of its size in these
-// units, and others until their sequence has enough tasks.
-constexpr int64_t kStreamedUnitBytes = 512 << 10;
+// Each piece of a split task costs a merge. One that streams is split by the square root of its size in
+// units, which grow with the sequences that a batch has room for. Others are split until their sequence has
+// enough tasks.
+constexpr int64_t kStreamedUnitBytes = 128 << 10, kSequencesForLargestUnit = 16;
 constexpr int64_t kPackedTasksPerSequence = 64, kShortestPackedPiece = 2048;
 constexpr int64_t kPieceAlignment = 64;
 constexpr int64_t kCostOfReadingInRows = 12;
@@ -28,7 +29,8 @@ int64_t WantedPieces(const AttentionProblem& problem, const Task& task, int64_t 
   if (!task.streams)
     return std::min(keys / kShortestPackedPiece, kPackedTasksPerSequence / tasks_in_sequence);
   const int64_t bytes = keys * 2 * task.heads * problem.head_size * ByteWidth(problem.cache_type);
-  return static_cast<int64_t>(std::sqrt(bytes / kStreamedUnitBytes));
+  const int64_t unit = kStreamedUnitBytes * std::min(problem.sequences, kSequencesForLargestUnit);
+  return static_cast<int64_t>(std::sqrt(bytes / unit));
 }
 
 void AddInPieces(const AttentionProblem& problem, Task task, int64_t tasks_in_sequence, Plan& plan) {

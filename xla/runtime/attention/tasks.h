@@ -1,5 +1,5 @@
-// How a batch is cut into work for threads. Where a sequence is cut depends on that sequence alone, so its
-// result has the same bits on any number of threads and beside any other sequences.
+// How a batch is cut into work for threads. Where a sequence is cut depends neither on the threads nor on the
+// other sequences, so neither changes the bits of its result.
 #pragma once
 
 #include <cstdint>

@@ -8,16 +8,13 @@
 
 #include "xla/base/arithmetic.h"
 #include "xla/runtime/attention/panels.h"
-#include "xla/runtime/cpu_features.h"
 #include "xla/runtime/scratch.h"
 
 namespace kiln::attention {
 namespace {
 
 constexpr int64_t kStepKeys = StreamedBlock::kKeysPerStep;
-constexpr int64_t kMostKeys = 1024;  // In a block.
-// One block stays in the L2 cache while the next arrives.
-constexpr int64_t kStreamedBlocksInCache = 5;
+constexpr int64_t kStreamedKeys = 256, kMostKeys = 1024;  // In a block.
 
 // Calls visit(row, offset) for each of the task's rows, with its offset in q and in the output.
 void ForEachRow(const Layout& layout, const Task& task, auto visit) {
@@ -93,7 +90,7 @@ class Worker {
 
   Keys KeysFrom(const Task* task, int64_t first) const {
     return {task, first,
-            std::min(task->end_key - first, task->streams ? layout_.streamed_keys : layout_.packed_keys)};
+            std::min(task->end_key - first, task->streams ? kStreamedKeys : layout_.packed_keys)};
   }
 
   // A task that streams claims the next a block early, unless that would be hoarding, so as to prefetch for
@@ -130,23 +127,26 @@ class Worker {
     return std::fill_n(list, RoundUp(keys.count, kStepKeys) - keys.count, list[-1]);
   }
 
-  absl::Span<const Lookahead::Stretch> StretchesOf(const Keys& keys) {
-    if (keys.task == nullptr) return {};
+  // Lists the memory of the task's heads, and returns the end of the list.
+  Lookahead::Stretch* ListStretches(const Keys& keys, Lookahead::Stretch* list) const {
+    if (keys.count <= 0) return list;
     const int64_t size = 2 * keys.task->heads * layout_.head_size;
-    size_t stretches = 0;
     ForEachRun(keys, [&](const char* first, int64_t count) {
       const int64_t adjacent = size == layout_.token_size ? count : 1;
       for (int64_t i = 0; i < count; i += adjacent, first += layout_.token_size) {
-        stretches_[stretches++] = {first, first + adjacent * size};
+        *list++ = {first, first + adjacent * size};
       }
     });
-    return {stretches_, stretches};
+    return list;
   }
 
   void Stream(const Keys& keys, const Keys& next) {
     const Task& task = *keys.task;
     const Keys& following = next.task != nullptr ? next : keys;
     Locate({following.task, following.first, std::min(following.count, kStepKeys)}, Locate(keys, heads_));
+    Lookahead::Stretch* end =
+        ListStretches({&task, keys.first + kStepKeys, keys.count - kStepKeys}, stretches_);
+    end = ListStretches({next.task, next.first, std::min(next.count, kStepKeys)}, end);
     routines_.stream(problem_, layout_.byte_floats,
                      {.rows = task.queries * problem_.group_size(),
                       .queries = queries_,
@@ -155,7 +155,7 @@ class Worker {
                       .key_count = keys.count,
                       .position = task.sequence->Position(task.first_query) - keys.first,
                       .is_last = next.task != keys.task,
-                      .next_block = StretchesOf(next)});
+                      .ahead = absl::MakeSpan(stretches_, end)});
   }
 
   // Gathers K, or with an offset V, from the pages.
@@ -178,7 +178,7 @@ class Worker {
 
     const int64_t blocks = CeilDivide(all_rows, Panels::kMaxRows);
     const int64_t lines_per_block = CeilDivide(next.count * 2 * layout_.head_size, blocks * kCacheLine);
-    Lookahead ahead(StretchesOf(next), 1);
+    Lookahead ahead(absl::MakeSpan(stretches_, ListStretches(next, stretches_)), 1);
     const int64_t position = task.sequence->Position(task.first_query);
     for (int64_t row = 0; row < all_rows; row += Panels::kMaxRows) {
       for (int64_t i = 0; i < lines_per_block; ++i) __builtin_prefetch(ahead.Take(kCacheLine));
@@ -224,8 +224,6 @@ Layout::Layout(const AttentionProblem& problem)
       token_size(2 * problem.kv_heads * head_size) {
   const int64_t vector_size = kernels.lanes * kernels.word_size;
   const int64_t vectors = CeilDivide(problem.head_size * kernels.element_size, vector_size);
-  const int64_t steps = Level2CacheSize() / kStreamedBlocksInCache / (kStepKeys * token_size);
-  streamed_keys = std::clamp(steps * kStepKeys, kStepKeys, kMostKeys);
   packed_keys = std::min(problem.pages_per_block * problem.page_size, kMostKeys);
   // The extra line keeps rows out of each other's cache sets, and is the room that widening needs.
   row_stride = RoundUp(vectors * vector_size, kCacheLine) + kCacheLine;

@@ -24,7 +24,7 @@ struct Layout {
   const ProductKernels& kernels;
   ByteFloats byte_floats = {};
   int64_t query_size, head_size, token_size;  // In bytes: a head of q, a head of K, and all heads of K and V.
-  int64_t streamed_keys, packed_keys;         // In a block.
+  int64_t packed_keys;                        // In a block.
   int64_t row_stride, state_stride, score_stride;
 };
 
