@@ -30,11 +30,12 @@ def kiln_test(name, deps = [], **attributes):
 def kiln_proto_library(name, src, **attributes):
     """The C++ code of one self-contained .proto file."""
     stem = src.removesuffix(".proto")
+    root = Label(":rules.bzl").workspace_root or "."  # Kiln may be another workspace's dependency.
     native.genrule(
         name = name + "_sources",
         srcs = [src],
         outs = [stem + ".pb.cc", stem + ".pb.h"],
-        cmd = PREFIX + "/bin/protoc --cpp_out=lite:$(GENDIR) $<",
+        cmd = PREFIX + "/bin/protoc --proto_path=%s --cpp_out=lite:$(GENDIR)/%s $<" % (root, root),
     )
     native.cc_library(
         name = name,
