@@ -22,6 +22,8 @@
 namespace kiln::winograd {
 namespace {
 
+constexpr int64_t kMostTiles = 30;  // In a task. It is even, as a task's are.
+
 struct Task {
   const Problem& problem;
   const float *in, *transformed, *weights;
@@ -108,7 +110,35 @@ class Tile {
     is_inside ? TransformInputs<true>(points, point_stride) : TransformInputs<false>(points, point_stride);
   }
 
-  // For one vector of outputs.
+  // The transforms round relative to the tile's largest input, which may lie outside an output's own window.
+  bool IsBalanced() const {
+    constexpr float kLargestRatio = 32;
+    float sizes[kSpan][kSpan], largest = 0;
+    for (int i = 0; i < kSpan; ++i) {
+      for (int j = 0; j < kSpan; ++j) {
+        const float* const pixel = Pixel(i, j);
+        Vector size = hn::Zero(kFloats);
+        for (int64_t input = 0; pixel && input < problem_.inputs; input += kLanes) {
+          size = hn::Max(size, hn::Abs(hn::LoadU(kFloats, pixel + input)));
+        }
+        largest = std::max(largest, sizes[i][j] = hn::ReduceMax(kFloats, size));
+      }
+    }
+    const auto sees_large_input = [&](int64_t i, int64_t j) {
+      for (int tap = 0; tap < 9; ++tap) {
+        if (sizes[i + tap / 3][j + tap % 3] >= largest / kLargestRatio) return true;
+      }
+      return false;
+    };
+    for (int64_t i = 0; i < rows_; ++i) {
+      for (int64_t j = 0; j < columns_; ++j) {
+        if (!sees_large_input(i, j)) return false;
+      }
+    }
+    return true;
+  }
+
+  // These two are for one vector of outputs.
   HWY_INLINE void Finish(const float* points, int64_t point_stride, int64_t output) const {
     Vector square[kSide][kSpan];
 #pragma unroll
@@ -134,7 +164,32 @@ class Tile {
       }
       total = total + row_total;
     }
+    // The transforms turn an infinity into NaN, and spread it over the tile.
     if (HWY_UNLIKELY(!hn::AllTrue(kFloats, hn::IsFinite(total)))) ComputeDirectly(output);
+  }
+
+  // A row at a time, so that its sums share their weights and hide each other's latency.
+  HWY_NOINLINE void ComputeDirectly(int64_t output) const {
+    for (int64_t i = 0; i < rows_; ++i) {
+      Vector sums[kSide];
+      for (Vector& sum : sums) sum = hn::Zero(kFloats);
+      for (int tap = 0; tap < 9; ++tap) {
+        const float* pixels[kSide];
+        Vector parts[kSide];
+        for (int j = 0; j < kSide; ++j)
+          pixels[j] = Pixel(i + tap / 3, j + tap % 3), parts[j] = hn::Zero(kFloats);
+        const float* weights = task_.weights + tap * problem_.inputs * problem_.outputs + output;
+        for (int64_t input = 0; input < problem_.inputs; ++input, weights += problem_.outputs) {
+          const Vector weight = hn::LoadU(kFloats, weights);
+          for (int j = 0; j < kSide; ++j)
+            parts[j] = Scaled(pixels[j] ? pixels[j][input] : 0, weight, parts[j]);
+        }
+        for (int j = 0; j < kSide; ++j) sums[j] = sums[j] + parts[j];
+      }
+      for (int64_t j = 0; j < columns_; ++j) {
+        hn::StoreU(sums[j], kFloats, out_ + (i * problem_.out_width + j) * problem_.outputs + output);
+      }
+    }
   }
 
  private:
@@ -177,25 +232,6 @@ class Tile {
     }
   }
 
-  // The transforms turn an infinity into NaN, and spread it over the tile.
-  HWY_NOINLINE void ComputeDirectly(int64_t output) const {
-    for (int64_t i = 0; i < rows_; ++i) {
-      for (int64_t j = 0; j < columns_; ++j) {
-        Vector sum = hn::Zero(kFloats);
-        for (int tap = 0; tap < 9; ++tap) {
-          const float* const pixel = Pixel(i + tap / 3, j + tap % 3);
-          const float* weight = task_.weights + tap * problem_.inputs * problem_.outputs + output;
-          Vector part = hn::Zero(kFloats);
-          for (int64_t input = 0; pixel && input < problem_.inputs; ++input, weight += problem_.outputs) {
-            part = Scaled(pixel[input], hn::LoadU(kFloats, weight), part);
-          }
-          sum = sum + part;
-        }
-        hn::StoreU(sum, kFloats, out_ + (i * problem_.out_width + j) * problem_.outputs + output);
-      }
-    }
-  }
-
   const Task& task_;
   const Problem& problem_;
   const float* in_;  // The image.
@@ -210,8 +246,11 @@ void RunTask(const Task& task, float* scratch) {
   const int64_t in_stride = PointStride(task.tiles, inputs),
                 out_stride = PointStride(task.tiles, kPanelOutputs);
   float* const products = scratch + points * in_stride;
+  bool is_balanced[kMostTiles];
   for (int64_t i = 0; i < task.tiles; ++i) {
-    Tile<kSide>(task, task.first_tile + i).TransformInputs(scratch + i * inputs, in_stride);
+    const Tile<kSide> tile(task, task.first_tile + i);
+    is_balanced[i] = tile.IsBalanced();
+    tile.TransformInputs(scratch + i * inputs, in_stride);
   }
   for (int64_t first = task.first_output; first < task.end_output; first += kPanelOutputs) {
     const int64_t width = std::min(kPanelOutputs, task.end_output - first);
@@ -228,7 +267,8 @@ void RunTask(const Task& task, float* scratch) {
     for (int64_t i = 0; i < task.tiles; ++i) {
       const Tile<kSide> tile(task, task.first_tile + i);
       for (int64_t output = 0; output < width; output += kLanes) {
-        tile.Finish(products + i * kPanelOutputs + output, out_stride, first + output);
+        is_balanced[i] ? tile.Finish(products + i * kPanelOutputs + output, out_stride, first + output)
+                       : tile.ComputeDirectly(first + output);
       }
     }
   }
@@ -251,7 +291,7 @@ HWY_EXPORT(Run);
 // Each block reads all the weights, so the larger they are, the more of the cache a block may take.
 int64_t MostTilesInBlock(const Problem& problem) {
   const int64_t weight_bytes = problem.points() * problem.inputs * problem.outputs * sizeof(float);
-  return weight_bytes <= 640 << 10 ? 12 : 30;
+  return weight_bytes <= 640 << 10 ? 12 : kMostTiles;
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ void TransformWeights(const Problem& problem, const float* weights, float* trans
 int64_t MostScratch(const Problem& problem);
 
 // The buffers are the input, the transformed weights, the weights and the output. A tile in which an infinity
-// or NaN appears is computed again, directly. False if memory ran out.
+// or NaN appears is computed directly, and so is one whose inputs differ greatly in size. False if memory ran
+// out.
 extern "C" bool kiln_winograd(const void* problem, void* const* buffers);
 
 }  // namespace kiln::winograd

@@ -34,7 +34,7 @@ double DirectSum(const Problem& problem, const float* in, const float* weights, 
   return sum;
 }
 
-TEST(WinogradTest, BothTilesOnEveryTargetWithRaggedEdgesAndAnInfinity) {
+TEST(WinogradTest, BothTilesOnEveryTargetWithRaggedEdgesAndOutliers) {
   Problem problem{.batch = 2,
                   .height = 9,
                   .width = 14,
@@ -46,6 +46,8 @@ TEST(WinogradTest, BothTilesOnEveryTargetWithRaggedEdgesAndAnInfinity) {
                   .left = 1};
   std::vector<float> in = Random(2 * 9 * 14 * 16), weights = Random(9 * 16 * 80), expected(2 * 10 * 13 * 80);
   in[1000] = INFINITY;
+  constexpr float kOutlier = 1e20;
+  in[3000] = kOutlier;  // It must cost no digits where it has no share.
   for (size_t i = 0; i < expected.size(); ++i) expected[i] = DirectSum(problem, in.data(), weights.data(), i);
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
@@ -57,7 +59,9 @@ TEST(WinogradTest, BothTilesOnEveryTargetWithRaggedEdgesAndAnInfinity) {
       void* const buffers[] = {in.data(), transformed.get(), weights.data(), out.data()};
       ASSERT_TRUE(kiln_winograd(&problem, buffers));
       for (size_t i = 0; i < out.size(); ++i) {
-        ASSERT_TRUE(out[i] == expected[i] || std::abs(out[i] - expected[i]) < 5e-5)
+        const bool sees_outlier = std::abs(expected[i]) > 1e6;
+        ASSERT_TRUE(out[i] == expected[i] ||
+                    std::abs(out[i] - expected[i]) < (sees_outlier ? 1e-6 * kOutlier : 5e-5))
             << hwy::TargetName(target) << ", tile " << tile << ": " << out[i] << " at " << i;
       }
     }
