@@ -1,4 +1,4 @@
-"""The batches that the attention benchmarks time. NumPy only, so that every library can make the same ones."""
+"""The batches that the attention benchmarks time. Every library makes the same ones, with NumPy."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -75,7 +75,7 @@ class Case(NamedTuple):
         return read * self.token_bytes(), 4 * pairs * model.query_heads * model.head_size
 
     def operands(self) -> list[np.ndarray]:
-        """Those of ragged_paged_attention, with the pages shuffled, and q and kv_pages as the bits of bf16."""
+        """Those of ragged_paged_attention, with shuffled pages, and q and kv_pages as the bits of bf16."""
         model, (queries, keys) = MODELS[self.model], self.lengths()
         pages = -(-keys // self.page_size)
         table = np.zeros((len(keys), pages.max()), np.int32)

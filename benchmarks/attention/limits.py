@@ -117,7 +117,7 @@ def with_pytorch(case: Case, gathers: bool) -> timing.Work:
 
 
 def mixed(kiln: timing.Process) -> None:
-    install = [
+    install: list[str | Path] = [
         sys.executable,
         BENCHMARKS.parent / "build_tools/toolchain.py",
         BENCHMARKS / "peers/pytorch.lock",

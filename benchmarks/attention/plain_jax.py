@@ -39,8 +39,7 @@ def _attend(q: Any, kv_pages: Any, pages: Any, position: Any, keys: Any, block_p
 def attention(
     blocks: Sequence[int], q: Any, kv_pages: Any, kv_lens: Any, table: Any, starts: Any, count: Any
 ) -> Any:
-    """Loops over the sequences, so it does no work for padding. `blocks` are the pages of a block for decoding,
-    those for prefilling, and the queries of one. Unused rows of the cache must be finite."""
+    """Loops over the sequences, so it does no work for padding. Unused rows of the cache must be finite."""
     decode_pages, prefill_pages, chunk = blocks
     padded = jnp.pad(q.astype(jnp.float32), [(0, chunk), (0, 0), (0, 0)])
     table = jnp.pad(table, [(0, 0), (0, max(decode_pages, prefill_pages))])

@@ -70,7 +70,7 @@ class Batch(NamedTuple):
 def transformer(
     model: Model, weights: Weights, tokens: Any, positions: Any, last: Any, attend: Callable[..., jax.Array]
 ) -> jax.Array:
-    """Llama's layers around `attend(layer, q, k, v)`. Returns the likeliest token after each of the rows `last`."""
+    """Llama's layers around `attend(layer, q, k, v)`. Returns the likeliest tokens after the rows `last`."""
     angles = positions[:, None, None] * model.rope_theta ** -jnp.linspace(
         0, 1, model.head_size // 2, endpoint=False
     )

@@ -237,3 +237,27 @@ def test_continuous_batching_gives_the_tokens_of_unpaged_decoding():
     assert len({token for request in requests for token in request.answer}) > 10
     for request in requests:
         assert request.answer == serve.unpaged_answer(model, weights, request, 32)
+
+
+def test_heads_shard_among_devices():
+    operands, heads = make_batch(MIXED), jax.P(None, "x")
+    mesh = jax.sharding.Mesh(jax.devices()[:2], "x")
+    specs = (heads, jax.P(None, None, "x"), *[jax.P()] * 4)
+    attend = jax.shard_map(ops.ragged_paged_attention, mesh=mesh, in_specs=specs, out_specs=heads)
+    check(jax.jit(attend)(*operands), reference(*operands))
+
+
+def test_a_sequence_has_the_same_bits_on_any_threads_and_beside_any_others(run_python):
+    if jax.default_backend() != "cpu":
+        pytest.skip("the CPU's promise")
+    program = """
+        import hashlib, kiln
+        random = np.random.default_rng(0)
+        q, pages = (random.standard_normal(shape, np.float32) for shape in [(50, 4, 64), (300, 16, 4, 64)])
+        table, starts = random.integers(300, size=(3, 300), dtype=np.int32), np.int32([0, 1, 41, 50])
+        lengths, count = np.int32([4800, 4500, 9]), np.int32([%d])
+        out = kiln.ops.ragged_paged_attention(q, pages, lengths, table, starts, count)
+        print(np.isfinite(out).all(), hashlib.sha256(np.asarray(out)[:41]).hexdigest())
+    """
+    alone, crowded = (run_python(program % count, KILN_NUM_THREADS=n).stdout for count, n in [(2, 1), (3, 5)])
+    assert alone == crowded and alone.startswith("True")

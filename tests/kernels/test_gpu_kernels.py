@@ -23,22 +23,20 @@ driver.KilnTestDriverDefineKernel(b"Add", body)
 code = {{"cuda": (folder / "kernels.cuda").read_text(), "rocm": (folder / "kernels.rocm").read_bytes()}}
 add, x = kiln.ops.GpuKernel("Add", **code), np.int32([1, 2, 3, 4])
 
-twice = jax.jit(lambda x: add(add(x, x, results=x, blocks=(2, 3), threads=64), x, results=x, blocks=1, threads=1, aliases={{0: 0}}))
+one = {{"results": x, "blocks": 1, "threads": 1}}
+twice = jax.jit(lambda x: add(add(x, x, results=x, blocks=(2, 3), threads=64), x, aliases={{0: 0}}, **one))
 for shift in range(3):
     assert (np.asarray(twice(x + shift)) == 3 * (x + shift)).all()
 assert driver.KilnTestDriverCount(b"LaunchGraph") == 2
 
 # The third argument is now scratch memory.
-jax.block_until_ready(add(x, results=x, blocks=1, threads=1, scratch_bytes=16))
+jax.block_until_ready(add(x, **one, scratch_bytes=16))
 assert driver.KilnTestDriverCount(b"Add") == 7 and not driver.KilnTestDriverTakeRefusals()
 
-if platform == "cuda":
-    ptx = ".version 8.0 .target sm_80 .address_size 64 .visible .entry Fill(.param .u64 out, .param .f32 x) {{ ret; }}"
-    seen = []
-    record = type(body)(lambda arguments: seen.append(arguments[1]))
-    driver.KilnTestDriverDefineKernel(b"Fill", record)
-    kiln.ops.GpuKernel("Fill", ptx)(results=x, blocks=1, threads=1, scalars=[np.float32(-2)]).block_until_ready()
-    assert seen == [0xC0000000]
+# And now a scalar, which these drivers take for an address.
+sums = jnp.array(x).block_until_ready()
+add(x, **one, aliases={{0: 0}}, scalars=[np.uint64(sums.unsafe_buffer_pointer())]).block_until_ready()
+assert (ints(sums.unsafe_buffer_pointer()) == 2 * x).all()
 
 for kernel, launch, cause in [
     (kiln.ops.GpuKernel("Subtract", **code), {{}}, "Subtract"),
@@ -50,7 +48,7 @@ for kernel, launch, cause in [
     (add, {{"shared_bytes": 1 << 20}}, "shared memory"),
 ]:
     with pytest.raises(jax.errors.JaxRuntimeError, match=cause):
-        jax.jit(lambda x: kernel(x, x, results=x, **{{"blocks": 1, "threads": 1, **launch}})).lower(x).compile()
+        jax.jit(lambda x: kernel(x, x, **one | launch)).lower(x).compile()
 """
 
 

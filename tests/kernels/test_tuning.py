@@ -68,7 +68,8 @@ def test_attention_and_product_tiles_are_tuned_and_the_cache_follows(tmp_path, r
         shapes = [(8, 2, 16), (8, 32, 2, 16)], [(2,), (2, 4), (3,), (1,)]
         operands = [np.ones(s, np.float32) for s in shapes[0]] + [np.zeros(s, np.int32) for s in shapes[1]]
         a = np.arange(256 * 256, dtype=np.float32).reshape(256, 256) % 5
-        lowered = jax.jit(lambda a, *rest: (a @ a, kiln.ops.ragged_paged_attention(*rest))).lower(a, *operands)
+        both = jax.jit(lambda a, *rest: (a @ a, kiln.ops.ragged_paged_attention(*rest)))
+        lowered = both.lower(a, *operands)
     """
     exec(source, scope := {"jax": jax, "np": np})
     program, table = tmp_path / "program.mlir", tmp_path / "table.txt"
@@ -81,13 +82,13 @@ def test_attention_and_product_tiles_are_tuned_and_the_cache_follows(tmp_path, r
     )
 
     # One process, one path and one persistent cache, while the table changes.
-    choices = re.findall(r"us  (columns=.*)", table.read_text())
+    choices = re.findall(r"us  (columns=.*)", original := table.read_text())
     script = f"""{source}
         import pathlib, re
         table = pathlib.Path({str(table)!r})
         original = table.read_text()
         for choice in {[*choices[:2], choices[0]]}:
-            table.write_text(re.sub(r"\\S+us  " + choice + "\\n", "0us " + choice + "\\n", original))
+            table.write_text(re.sub(r"\\S+us  " + choice + "\\n", "0us  " + choice + "\\n", original))
             jax.clear_caches()
             compiled = jax.jit(lambda a: a @ a).lower(a).compile({{"xla_tuning_table": str(table)}})
             assert (compiled(a) == a.astype(int) @ a.astype(int)).all()
@@ -98,11 +99,11 @@ def test_attention_and_product_tiles_are_tuned_and_the_cache_follows(tmp_path, r
 
     listings = set()
     for choice in choices[:2]:
+        table.write_text(original)
         prefer(table, choice)
         listings.add(
             run("-m", "kiln", "compile", program, f"--xla_tuning_table={table}", "--emit=kernels").stdout
         )
-        table.write_text(table.read_text().replace(" 0us", " 1us"))
     assert len(listings) == 2
 
 
@@ -120,3 +121,13 @@ def test_the_benchmark_prints_a_run_and_a_change(tmp_path):
     printed = run(sweep, *small.split(), "--json", figures).stdout
     assert "| gemma-2-9b decode bf16 page=16 blocks=2x4 |" in printed and "#" * 40 in printed
     assert "Geometric mean: +0.0%" in run(sweep, "--change", figures, figures).stdout
+
+
+def test_a_gpu_librarys_algorithms_are_tuned(tmp_path):
+    program, table = tmp_path / "dot.hlo", tmp_path / "table.txt"
+    product = "ROOT y = f32[64,64] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}"
+    program.write_text(f"ENTRY e {{\n  x = f32[64,64] parameter(0)\n  {product}\n}}")
+    flags = ["--target=emulator", f"--xla_tuning_table={table}"]
+    assert "cublaslt.matmul" in tune(program, *flags).stdout
+    prefer(table, "algorithm=5")
+    assert "algorithm = 5" in run("-m", "kiln", "compile", program, *flags, "--emit=thunks").stdout

@@ -25,7 +25,7 @@ __all__ = [
 ]
 
 _ATTENTION = "kiln_ragged_paged_attention"
-_OPTION_TYPES = {
+_OPTION_TYPES: dict[str, Any] = {
     "sm_scale": np.float64,
     "sliding_window": np.int64,
     "soft_cap": np.float64,
@@ -148,7 +148,7 @@ def check_ragged_paged_attention(
 
 
 def load_kernels(path: str | os.PathLike[str]) -> None:
-    """Registers the kernels of a shared library that defines `KilnKernelAt`. Call them with `jax.ffi.ffi_call`."""
+    """Registers the kernels of a shared library that defines `KilnKernelAt`, for `jax.ffi.ffi_call`."""
     _kernels.load_kernels(os.fsencode(path))
 
 

@@ -94,7 +94,7 @@ struct StreamedBlock {
   int64_t key_count;
   int64_t position;  // Of the first query, counted from the first key.
   bool is_last;      // Of its task. Until then the states are in a form of the routine's own.
-  absl::Span<const Lookahead::Stretch> ahead;  // As many keys, from a step further on.
+  absl::Span<const Lookahead::Stretch> ahead;  // As many keys, from about a step further on.
 };
 
 struct Routines {

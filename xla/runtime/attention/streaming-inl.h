@@ -23,7 +23,7 @@ namespace kiln::HWY_NAMESPACE {
 
 constexpr int kStepKeys = attention::StreamedBlock::kKeysPerStep;
 constexpr int kBlockLanes = 4, kPassRows = kLanes / kBlockLanes;
-constexpr int kWordLength = sizeof(Math::Word) / sizeof(Math::Element);
+constexpr int kWordLength = Packer<Math::Element, Math::Word>::kWordLength;
 
 HWY_INLINE Words LoadWords(const char* address) {
   return hn::LoadU(kWords, reinterpret_cast<const uint32_t*>(address));
@@ -172,6 +172,14 @@ class Passes {
   }
 
   HWY_INLINE void Score(Pass pass, Pass next, Floats* logits) {
+    // The keys that pass through the L1 cache have pushed the sums out since the last step.
+    const attention::Rows<attention::RowState> states = StatesOf(pass);
+#pragma nounroll
+    for (int64_t offset = 0; offset < states.stride; offset += 2 * attention::kCacheLine) {
+#pragma unroll
+      for (int i = 0; i < 2 * kRows; ++i)
+        __builtin_prefetch(states.From(i / 2).data + offset + i % 2 * attention::kCacheLine);
+    }
     const Source source = SourceOf(pass, next, 0);
     const attention::Rows<char> queries = block_.queries.From(pass.head * block_.rows + pass.row);
 #pragma unroll

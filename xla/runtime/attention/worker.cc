@@ -14,6 +14,7 @@ namespace kiln::attention {
 namespace {
 
 constexpr int64_t kStepKeys = StreamedBlock::kKeysPerStep;
+constexpr int64_t kKeysAhead = kStepKeys + 2;             // How far prefetching leads.
 constexpr int64_t kStreamedKeys = 256, kMostKeys = 1024;  // In a block.
 
 // Calls visit(row, offset) for each of the task's rows, with its offset in q and in the output.
@@ -145,8 +146,8 @@ class Worker {
     const Keys& following = next.task != nullptr ? next : keys;
     Locate({following.task, following.first, std::min(following.count, kStepKeys)}, Locate(keys, heads_));
     Lookahead::Stretch* end =
-        ListStretches({&task, keys.first + kStepKeys, keys.count - kStepKeys}, stretches_);
-    end = ListStretches({next.task, next.first, std::min(next.count, kStepKeys)}, end);
+        ListStretches({&task, keys.first + kKeysAhead, keys.count - kKeysAhead}, stretches_);
+    end = ListStretches({next.task, next.first, std::min(next.count, kKeysAhead)}, end);
     routines_.stream(problem_, layout_.byte_floats,
                      {.rows = task.queries * problem_.group_size(),
                       .queries = queries_,
