@@ -32,8 +32,9 @@ absl::StatusOr<std::vector<Literals>> CompileAndRun(Module& module, LiteralSpan 
   for (size_t device = 0; device < parts.size(); ++device) {
     DeviceState& state = states[device];
     for (Literal& part : parts[device]) state.parameters.push_back(part.mutable_data());
-    for (const Value result : module.entry->results)
+    for (const Value result : module.entry->results) {
       state.results.push_back(results[device].emplace_back(result.shape()).mutable_data());
+    }
     state.context.device_number = static_cast<int32_t>(device);
     runs.push_back({executable.get(), state.parameters, state.results, &state.context});
   }

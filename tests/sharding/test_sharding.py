@@ -1,4 +1,4 @@
-"""Sharded programs give the results of one device, with the communication and memory that their shardings imply."""
+"""Sharded programs give the results of one device, and send and hold only what their shardings imply."""
 
 import collections
 import os

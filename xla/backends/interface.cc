@@ -22,10 +22,12 @@ void DescribeInterface(const Module& module, const Program& program, proto::Prog
   if (module.device_count() == 1) return;
   description.set_replica_count(static_cast<int>(module.replica_count));
   description.set_partition_count(static_cast<int>(module.partition_count));
-  for (const Sharding& sharding : module.parameter_shardings)
+  for (const Sharding& sharding : module.parameter_shardings) {
     description.add_parameter_shardings(SerializeAsOpSharding(sharding, module.partition_count));
-  for (const Sharding& sharding : module.result_shardings)
+  }
+  for (const Sharding& sharding : module.result_shardings) {
     description.add_result_shardings(SerializeAsOpSharding(sharding, module.partition_count));
+  }
 }
 
 }  // namespace kiln

@@ -25,8 +25,10 @@ bool MergeIn(Computation& computation) {
   return Rewrite(computation, [&](Builder& builder, Instruction& sum) -> std::optional<Values> {
     if (sum.opcode != kAdd) return std::nullopt;
     const Value a = sum.operands[0], b = sum.operands[1];
-    if (!IsCollectiveSum(a) || !SameOperation(*a.instruction, *b.instruction) || uses[a] != 1 || uses[b] != 1)
+    if (!IsCollectiveSum(a) || !SameOperation(*a.instruction, *b.instruction) || uses[a] != 1 ||
+        uses[b] != 1) {
       return std::nullopt;
+    }
     const Value merged = builder.Communicate(a->opcode, builder.Binary(kAdd, a->operands[0], b->operands[0]),
                                              a->get<Collective>(), BinaryRegion(kAdd, a.type()));
     const int count = uses[sum.result()];

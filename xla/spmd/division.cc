@@ -33,8 +33,9 @@ class Chooser {
     Dimensions operands, results;
     for (size_t array = 0; array < given_.size(); ++array) {
       if (shape(array).element_count() == 0) return DivisionBy(FactorAxes(rule_.factors.size()), {});
-      if (given_[array] != nullptr && IsDivided(*given_[array]))
+      if (given_[array] != nullptr && IsDivided(*given_[array])) {
         (array < operand_count_ ? operands : results).push_back(static_cast<int64_t>(array));
+      }
     }
     std::ranges::stable_sort(operands, std::greater(),
                              [&](int64_t array) { return shape(array).byte_size(); });
@@ -65,8 +66,9 @@ class Chooser {
     for (const int64_t array : order) {
       const FactorAxes offered = rule_.Project(array, *given_[array]);
       for (size_t factor = 0; factor < axes.size(); ++factor) {
-        if (rule_.factors[factor].kind != kWhole && IsPrefix(axes[factor], offered[factor]))
+        if (rule_.factors[factor].kind != kWhole && IsPrefix(axes[factor], offered[factor])) {
           claim(factor, WithoutPrefix(offered[factor], axes[factor]));
+        }
       }
     }
     // Axes that found no factor can divide a parallel one meanwhile, which takes an all-to-all each way.
@@ -74,8 +76,10 @@ class Chooser {
       for (const Sharding::Dimension& dimension : given_[array]->dimensions) {
         for (size_t factor = 0; factor < axes.size(); ++factor) {
           const Factor& target = rule_.factors[factor];
-          if (target.kind == kParallel && target.size >= PartCount(axes[factor]) * PartCount(dimension.axes))
+          if (target.kind == kParallel &&
+              target.size >= PartCount(axes[factor]) * PartCount(dimension.axes)) {
             claim(factor, dimension.axes);
+          }
         }
       }
     }
@@ -109,8 +113,9 @@ class Chooser {
   // Drops the axes that a dimension of several factors cannot have.
   void MakeExpressible(FactorAxes& axes) const {
     for (size_t factor = 0; factor < axes.size(); ++factor) {
-      if (rule_.factors[factor].must_divide)
+      if (rule_.factors[factor].must_divide) {
         axes[factor] = DividingPrefix(axes[factor], rule_.factors[factor].size);
+      }
     }
     for (bool changed = true; std::exchange(changed, false);) {
       for (const ArrayFactors& array : rule_.arrays) {
@@ -127,8 +132,9 @@ class Chooser {
   Division DivisionBy(const FactorAxes& axes, const std::vector<int64_t>& devices) const {
     Division division;
     for (size_t factor = 0; factor < axes.size(); ++factor) {
-      if (rule_.factors[factor].kind == kReduced)
+      if (rule_.factors[factor].kind == kReduced) {
         division.reduced = Concatenated(division.reduced, axes[factor]);
+      }
     }
     for (const ArrayFactors& array : rule_.arrays) {
       const bool is_result = division.shardings.size() >= operand_count_;
@@ -156,12 +162,14 @@ class Chooser {
 
   double Work(const FactorAxes& axes, const Division& division) const {
     double bytes = 0, products = 1, halos = 0;
-    for (size_t array = 0; array < given_.size(); ++array)
+    for (size_t array = 0; array < given_.size(); ++array) {
       bytes += static_cast<double>(division.shardings[array].ShardShape(shape(array)).byte_size());
+    }
     for (size_t factor = 0; factor < axes.size(); ++factor) {
       products *= static_cast<double>(CeilDivide(rule_.factors[factor].size, PartCount(axes[factor])));
-      if (rule_.factors[factor].kind == kMoved && !axes[factor].empty())
+      if (rule_.factors[factor].kind == kMoved && !axes[factor].empty()) {
         halos += kCollectiveLatency + kHaloShare * bytes;
+      }
     }
     return bytes / kLocalBytesPerByte + products / kProductsPerByte + halos;
   }

@@ -25,8 +25,9 @@ class LocalOperation {
     for (size_t i = 0; i < whole.shapes.size(); ++i) {
       local_.shapes.push_back(division.shardings[whole.operands.size() + i].ShardShape(whole.shapes[i]));
     }
-    for (const std::shared_ptr<Computation>& region : whole.regions)
+    for (const std::shared_ptr<Computation>& region : whole.regions) {
       local_.regions.push_back(region->Clone());
+    }
   }
 
   Values Build() && {
@@ -96,8 +97,9 @@ class LocalOperation {
   void CountOnce(size_t i, const MeshAxes& axes) {
     const Opcode combiner = *CombinerOf(whole_);
     const bool is_sum = combiner == kAdd || combiner == kXor;
-    if (combiner == kMultiply || (is_sum && !IsSplatOf(whole_.operands[i], 0)))
+    if (combiner == kMultiply || (is_sum && !IsSplatOf(whole_.operands[i], 0))) {
       operand(i) = builder_.KeepFirst(operand(i), axes, Identity());
+    }
   }
 
   // The windows that give each device its part of a dimension of the result.
@@ -176,8 +178,9 @@ class LocalOperation {
     auto& padding = attributes<Padding>();
     for (const Cut& cut : Cuts()) {
       const int64_t i = cut.dimension;
-      if (padding.low[i] != 0 || padding.high[i] != 0 || padding.interior[i] != 0)
+      if (padding.low[i] != 0 || padding.high[i] != 0 || padding.interior[i] != 0) {
         Fetch(0, cut, WindowsFor(i, -padding.low[i]), operand(1), padding.interior[i]);
+      }
       padding.low[i] = padding.high[i] = padding.interior[i] = 0;
     }
   }
@@ -190,8 +193,9 @@ class LocalOperation {
       operand(first + i) =
           Clamped(operand(first + i), 0, whole_.operands[0].dimensions()[i] - extents[i], IndexType());
     }
-    for (const Cut& cut : cuts)
+    for (const Cut& cut : cuts) {
       operand(first + cut.dimension) = FromOwnStart(operand(first + cut.dimension), cut, operand());
+    }
     return cuts;
   }
 
@@ -242,8 +246,9 @@ class LocalOperation {
     };
     if (std::ranges::none_of(indexing.start_dimensions, is_shifted)) return {};
     const int64_t along = indexing.index_vector_dimension;
-    if (along == indices.shape().rank())
+    if (along == indices.shape().rank()) {
       indices = builder_.Reshape(indices, Joined(indices.dimensions(), {1}));
+    }
     Values components;
     Value is_own;
     for (int64_t i = 0; i < std::ssize(indexing.start_dimensions); ++i) {
@@ -278,8 +283,9 @@ class LocalOperation {
   void Scatter() {
     auto& indexing = attributes<Indexing>();
     const size_t count = whole_.shapes.size();
-    if (!Cuts().empty() || !division_.reduced.empty())
+    if (!Cuts().empty() || !division_.reduced.empty()) {
       indexing.indices_are_sorted = indexing.unique_indices = false;
+    }
     LocalizeIndices(operand(count));
     if (division_.reduced.empty()) return;
     CountOnce(0, division_.reduced);

@@ -161,12 +161,14 @@ class Partitioner {
       const bool splits = instruction.opcode == kFft && HasDividedAxis(instruction);
       std::vector<Copy> results =
           Compute(splits ? SplitTransform(instruction) : instruction, std::move(targets));
-      for (const Value result : instruction.results())
+      for (const Value result : instruction.results()) {
         held_[result].original = std::move(results[result.index]);
+      }
       return;
     }
-    for (const Value result : instruction.results())
+    for (const Value result : instruction.results()) {
       Hold(result, shards[result.index], std::move(targets[result.index]));
+    }
   }
 
   Value Place(const Instruction& shard, const Sharding& target) {
@@ -196,8 +198,9 @@ class Partitioner {
     for (size_t i = 0; i < carries.size(); ++i) {
       if (const Sharding* initial = ShardingOf(instruction.operands[i])) KeepTerms(*initial, carries[i]);
       if (instruction.opcode != kWhile) continue;
-      if (const Sharding* next = shardings_.Find(instruction.regions[1]->results[i]))
+      if (const Sharding* next = shardings_.Find(instruction.regions[1]->results[i])) {
         KeepTerms(*next, carries[i]);
+      }
     }
     std::vector<std::shared_ptr<Computation>> regions;
     if (instruction.opcode == kWhile) {
@@ -215,8 +218,9 @@ class Partitioner {
       arguments.push_back(held != nullptr ? *held : *shardings_.Find(parameter->result()));
     }
     std::vector<std::shared_ptr<Computation>> branches;
-    for (const std::shared_ptr<Computation>& branch : conditional.regions)
+    for (const std::shared_ptr<Computation>& branch : conditional.regions) {
       branches.push_back(Region(*branch, arguments, results));
+    }
     arguments.insert(arguments.begin(), Sharding());
     return builder_.Infer(kConditional, GetAll(conditional.operands, arguments), {}, std::move(branches))
         ->results();
@@ -322,8 +326,9 @@ absl::Status Inspect(Module& module, const Shardings& shardings) {
     for (const std::unique_ptr<Instruction>& instruction : computation.instructions) {
       const auto* call = std::get_if<CustomCall>(&instruction->attributes);
       if (call == nullptr || call->target != "InspectSharding" || instruction->operands.size() != 1 ||
-          instruction->shapes != ShapesOf(instruction->operands))
+          instruction->shapes != ShapesOf(instruction->operands)) {
         continue;
+      }
       const Sharding* const sharding = shardings.Find(instruction->operands[0]);
       const Sharding found =
           sharding != nullptr ? *sharding : Sharding::Replicated(instruction->shape().rank());

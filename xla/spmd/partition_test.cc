@@ -31,8 +31,9 @@ std::string Collectives(const Module& module) {
   std::vector<std::string> found;
   ForEachComputation(*module.entry, [&](const Computation& computation) {
     for (const auto& instruction : computation.instructions) {
-      if (IsCollective(instruction->opcode))
+      if (IsCollective(instruction->opcode)) {
         found.push_back(absl::StrCat(instruction->opcode, " ", instruction->shape()));
+      }
     }
   });
   return absl::StrJoin(found, ", ");

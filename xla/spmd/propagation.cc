@@ -37,8 +37,9 @@ class GraphBuilder {
  public:
   Shardings Run(Module& module) && {
     const Computation& entry = *module.entry;
-    for (size_t i = 0; i < entry.parameters.size(); ++i)
+    for (size_t i = 0; i < entry.parameters.size(); ++i) {
       Define(entry.parameters[i]->result(), module.parameter_shardings[i]);
+    }
     Visit(entry);
     std::vector<int> results;
     for (size_t i = 0; i < entry.results.size(); ++i) {
@@ -52,8 +53,9 @@ class GraphBuilder {
     for (size_t i = 0; i < entry.parameters.size(); ++i) {
       Export(nodes_.at(entry.parameters[i]->result()), module.named_axes, module.parameter_shardings[i]);
     }
-    for (size_t i = 0; i < results.size(); ++i)
+    for (size_t i = 0; i < results.size(); ++i) {
       Export(results[i], module.named_axes, module.result_shardings[i]);
+    }
     return {std::move(nodes_), std::move(graph_).TakeShardings()};
   }
 
@@ -114,8 +116,9 @@ class GraphBuilder {
         case kWhile: VisitWhile(*instruction); break;
         case kConditional: VisitConditional(*instruction); break;
         case kOptimizationBarrier:
-          for (const Value result : instruction->results())
+          for (const Value result : instruction->results()) {
             Link({Use(instruction->operands[result.index]), Define(result)}, Role::kRearrangement);
+          }
           break;
         default: {
           ShardingGraph::Nodes nodes;
@@ -144,11 +147,13 @@ class GraphBuilder {
                             operand->opcode == kOptimizationBarrier ||
                             (operand->opcode == kParameter && depth_ > 0);
     if (is_carried || operand->opcode == kShard ||
-        graph_.sharding(source) != Sharding::Open(operand.shape().rank()))
+        graph_.sharding(source) != Sharding::Open(operand.shape().rank())) {
       return;
+    }
     const Sharding*& applied = constraints_.emplace(source, &placement.sharding).first->second;
-    if (!IsClosed(placement.sharding) || (applied != nullptr && *applied != placement.sharding))
+    if (!IsClosed(placement.sharding) || (applied != nullptr && *applied != placement.sharding)) {
       applied = nullptr;
+    }
   }
 
   // Outside, a dimension is the manual axes' parts times what is inside. Only the other axes cross.
@@ -185,8 +190,9 @@ class GraphBuilder {
       Link({Use(loop.operands[result.index]), carries.back()}, Role::kRearrangement);
     }
     VisitRegions(loop, carries);
-    for (size_t i = 0; i < carries.size(); ++i)
+    for (size_t i = 0; i < carries.size(); ++i) {
       Link({Use(loop.regions[1]->results[i]), carries[i]}, Role::kRearrangement);
+    }
   }
 
   void VisitConditional(Instruction& conditional) {
@@ -195,8 +201,9 @@ class GraphBuilder {
     VisitRegions(conditional, arguments);
     for (const Value result : conditional.results()) {
       ShardingGraph::Nodes nodes;
-      for (const std::shared_ptr<Computation>& branch : conditional.regions)
+      for (const std::shared_ptr<Computation>& branch : conditional.regions) {
         nodes.push_back(Use(branch->results[result.index]));
+      }
       nodes.push_back(Define(result));
       Link(std::move(nodes), Role::kRearrangement);
     }
@@ -223,8 +230,9 @@ Sharding Outside(const Placement& boundary, Sharding inside) {
 
 Shardings Propagate(Module& module) {
   const auto complete = [](std::vector<Sharding>& shardings, const Shapes& shapes) {
-    for (size_t i = shardings.size(); i < shapes.size(); ++i)
+    for (size_t i = shardings.size(); i < shapes.size(); ++i) {
       shardings.push_back(Sharding::Open(shapes[i].rank()));
+    }
   };
   complete(module.parameter_shardings, module.entry->ParameterShapes());
   complete(module.result_shardings, ShapesOf(module.entry->results));

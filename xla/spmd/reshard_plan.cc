@@ -92,8 +92,9 @@ class Planner {
   // Adds a collective in which each device receives `times` the others' share of what it holds now.
   void Communicate(ReshardStep step, double times) {
     double bytes = ByteWidth(type_);
-    for (size_t i = 0; i < held_.size(); ++i)
+    for (size_t i = 0; i < held_.size(); ++i) {
       bytes *= static_cast<double>(sizes_[i]) / static_cast<double>(PartCount(Merged(held_[i])));
+    }
     plan_.cost += kCollectiveLatency + bytes * times * (1 - 1 / static_cast<double>(PartCount(step.axes)));
     plan_.steps.push_back(std::move(step));
   }
@@ -162,8 +163,9 @@ class Planner {
     for (int64_t joined = 0; joined < std::ssize(held_); ++joined) {
       const Digits& source = held_[joined];
       Digits digits = Next(i, [&](const MeshAxis& digit) { return Has(source, digit); });
-      while (!digits.empty() && !std::equal(digits.rbegin(), digits.rend(), source.rbegin()))
+      while (!digits.empty() && !std::equal(digits.rbegin(), digits.rend(), source.rbegin())) {
         digits.pop_back();
+      }
       if (digits.empty()) continue;
       Communicate({kAllToAll, Merged(digits), i, joined}, 1);
       Lose(joined, digits);

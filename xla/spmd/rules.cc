@@ -38,8 +38,9 @@ class RuleBuilder {
   // `dimensions` has an entry for each operand and result.
   void Add(Factor factor, DimensionSpan dimensions) {
     for (size_t array = 0; array < dimensions.size(); ++array) {
-      if (dimensions[array] != kNone)
+      if (dimensions[array] != kNone) {
         rule_.arrays[array][dimensions[array]].push_back(static_cast<int>(rule_.factors.size()));
+      }
     }
     rule_.factors.push_back(factor);
   }
@@ -47,8 +48,9 @@ class RuleBuilder {
   // The same dimension of every array that has it.
   void Share(int64_t dimension, Factor::Kind kind, bool must_divide = false) {
     Dimensions dimensions;
-    for (const ArrayFactors& array : rule_.arrays)
+    for (const ArrayFactors& array : rule_.arrays) {
       dimensions.push_back(dimension < std::ssize(array) ? dimension : kNone);
+    }
     Add({kind, (operands_.empty() ? output() : input())[dimension], must_divide}, dimensions);
   }
 
@@ -86,8 +88,9 @@ class RuleBuilder {
       case kBroadcast: return Broadcast();
       case kReshape: return Reshape();
       case kTranspose:
-        for (int64_t i = 0; const int64_t source : instruction_.get<Axes>().values)
+        for (int64_t i = 0; const int64_t source : instruction_.get<Axes>().values) {
           Add({kParallel, input()[source]}, {source, i++});
+        }
         return;
       case kReverse: return ShareExceptAlong(instruction_.get<Axes>().values, kMoved);
       case kSlice: return ShareExcept(kMoved, [&](int64_t i) { return input()[i] != output()[i]; });
@@ -133,12 +136,14 @@ class RuleBuilder {
         return;
       case kCustomCall:
         if (rule_.arrays.empty()) return;
-        for (int64_t i = 0; i < instruction_.get<CustomCall>().batch_rank; ++i)
+        for (int64_t i = 0; i < instruction_.get<CustomCall>().batch_rank; ++i) {
           Share(i, kParallel, /*must_divide=*/true);
+        }
         return;
       default:
-        if (IsElementwise(instruction_.opcode))
+        if (IsElementwise(instruction_.opcode)) {
           ShareFirst(std::min(std::ssize(input()), std::ssize(output())));
+        }
     }
   }
 
@@ -263,8 +268,9 @@ class RuleBuilder {
     const Dimensions &in = convolution.input_layout, &kernel = convolution.kernel_layout,
                      &out = convolution.output_layout;
     if (convolution.batch_groups > 1) Add({kParallel, convolution.batch_groups}, {in[0], kernel[0], out[1]});
-    if (convolution.feature_groups > 1)
+    if (convolution.feature_groups > 1) {
       Add({kParallel, convolution.feature_groups}, {in[1], kernel[0], out[1]});
+    }
     Add({kParallel, output()[out[0]]}, {in[0], kNone, out[0]});
     Add({ReducedIfPossible(), input(1)[kernel[1]]}, {in[1], kernel[1], kNone});
     Add({kParallel, output()[out[1]] / convolution.batch_groups / convolution.feature_groups},

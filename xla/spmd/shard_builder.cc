@@ -252,8 +252,9 @@ Value ShardBuilder::Reshard(const Builder& builder, const Module& module, Value 
   for (const ReshardStep& step : PlanReshard(whole, from, to).steps) shard = mesh.Take(step, shard, combiner);
   if (mesh.devices_ == to.devices || !IsDivided(to)) return shard;
   DeviceGroups pairs;
-  for (int64_t i = 0; i < module.partition_count; ++i)
+  for (int64_t i = 0; i < module.partition_count; ++i) {
     pairs.push_back({mesh.DeviceAt(i), to.devices.empty() ? i : to.devices[i]});
+  }
   return mesh.Communicate(kCollectivePermute, shard, {InEachReplica(pairs, module)});
 }
 

@@ -58,8 +58,9 @@ void ShardingGraph::Propagate() {
 
 ShardingGraph::Direction ShardingGraph::DirectionOf(const Edge& edge, Round round) const {
   if (edge.role == Role::kResult || round == Round::kEverything) return Direction::kBoth;
-  if (round >= Round::kParallelFactors)
+  if (round >= Round::kParallelFactors) {
     return edge.role == Role::kBroadcast ? Direction::kBackward : Direction::kBoth;
+  }
   if (edge.role > Role::kDynamicWindow) return Direction::kNone;
   for (size_t i = 0; round == Round::kUnshared && i < edge.operand_count; ++i) {
     if (nodes_[edge.nodes[i]].uses > 1 && shape(edge.nodes[i]).rank() > 0) return Direction::kNone;
@@ -72,8 +73,9 @@ std::vector<ShardingGraph::Offer> ShardingGraph::CollectOffers(const Edge& edge,
                                                                Direction direction) const {
   const size_t count = edge.nodes.size();
   std::vector<FactorAxes> projections;
-  for (size_t array = 0; array < count; ++array)
+  for (size_t array = 0; array < count; ++array) {
     projections.push_back(edge.rule.Project(array, shardings_[edge.nodes[array]]));
+  }
   std::vector<Offer> offers;
   for (int factor = 0; factor < std::ssize(edge.rule.factors); ++factor) {
     if (round < Round::kAllFactors && edge.rule.factors[factor].kind != Factor::Kind::kParallel) continue;

@@ -30,8 +30,9 @@ Literal Receive(const Instruction& collective, LiteralSpan sent, int64_t member)
   return Compute(sent, [&](Builder& builder, Values values) {
     if (collective.opcode == kReduceScatter || collective.opcode == kAllToAll) {
       const int64_t size = values[0].dimensions()[dimension] / std::ssize(values);
-      for (Value& value : values)
+      for (Value& value : values) {
         value = builder.SliceAlong(value, dimension, member * size, (member + 1) * size);
+      }
     }
     if (collective.regions.empty()) return builder.Concatenate(values, dimension);
     const Opcode combiner = collective.regions[0]->results[0]->opcode;
@@ -60,8 +61,9 @@ PerDevice Communicate(const Instruction& collective, const PerDevice& operands) 
 }
 
 absl::StatusOr<int64_t> CommonChoice(const PerDevice& values) {
-  for (const Literals& own : values)
+  for (const Literals& own : values) {
     KILN_REQUIRE(own[0] == values[0][0], "the devices take different branches");
+  }
   return values[0][0].GetInteger(0);
 }
 
@@ -139,8 +141,9 @@ PerDevice DivideArguments(const Module& module, LiteralSpan arguments) {
     for (size_t i = 0; i < arguments.size(); ++i) {
       const Shape& whole = arguments[i].shape();
       Literal& part = parts[device].emplace_back(module.entry->parameters[i]->shape());
-      for (int64_t element = 0; element < part.shape().element_count(); ++element)
+      for (int64_t element = 0; element < part.shape().element_count(); ++element) {
         part.SetDouble(element, 77);
+      }
       ForEachElement(whole, module.parameter_shardings[i], device, [&](int64_t in_part, int64_t in_whole) {
         std::memcpy(part.mutable_data() + in_part, &arguments[i].bytes()[in_whole], ByteWidth(whole.type));
       });

@@ -41,11 +41,13 @@ void AddRandomShardings(uint64_t seed, Module& module) {
   const auto mesh = random.Among<Dimensions>({{2}, {3}, {4}, {2, 2}, {2, 2}, {2, 3}, {2, 2, 2}});
   module.partition_count = Product(mesh);
   CHECK_OK(InlineCalls(module).status());
-  for (const Shape& shape : module.entry->ParameterShapes())
+  for (const Shape& shape : module.entry->ParameterShapes()) {
     module.parameter_shardings.push_back(RandomSharding(random, shape, mesh, false));
+  }
   const Shapes shapes = ShapesOf(module.entry->results);
-  for (const Shape& shape : shapes)
+  for (const Shape& shape : shapes) {
     module.result_shardings.push_back(RandomSharding(random, shape, mesh, false));
+  }
   ForEachComputation(*module.entry, [&](Computation& computation) {
     Rewrite(computation, [&](Builder& builder, Instruction& instruction) -> std::optional<Values> {
       if (instruction.operands.empty() || !random.OneIn(4)) return std::nullopt;
@@ -78,8 +80,9 @@ std::optional<std::string> FindShardingFault(uint64_t default_count, ShardedRunn
   uint64_t seed = 0, end = default_count;
   if (const char* const range = std::getenv("KILN_TEST_SEEDS")) {
     const std::pair<std::string_view, std::string_view> ends = absl::StrSplit(range, '-');
-    if (!absl::SimpleAtoi(ends.first, &seed) || !absl::SimpleAtoi(ends.second, &end))
+    if (!absl::SimpleAtoi(ends.first, &seed) || !absl::SimpleAtoi(ends.second, &end)) {
       return "KILN_TEST_SEEDS must be FIRST-END";
+    }
   }
   const auto run_divided = [&](Module& module, LiteralSpan arguments) -> absl::StatusOr<Literals> {
     const Shapes shapes = ShapesOf(module.entry->results);

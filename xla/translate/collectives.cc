@@ -48,8 +48,9 @@ absl::StatusOr<DeviceGroups> GroupsOf(const VhloAttributes& source, Opcode opcod
   for (const std::vector<int64_t>& replicas : rows) {
     for (int64_t partition = 0; partition < module.partition_count; ++partition) {
       if (partition == 0 || !has_channel) groups.emplace_back();
-      for (const int64_t replica : replicas)
+      for (const int64_t replica : replicas) {
         groups.back().push_back(replica * module.partition_count + partition);
+      }
     }
   }
   return groups;
@@ -68,8 +69,9 @@ absl::StatusOr<Values> Communicate(Translation& translation, Opcode opcode, std:
                        {draft.shapes[i]},
                        {translation.Convert(draft.operands[i], draft.shapes[i].type)},
                        collective};
-    for (const std::shared_ptr<Computation>& region : draft.regions)
+    for (const std::shared_ptr<Computation>& region : draft.regions) {
       single.regions.push_back(region->Clone());
+    }
     if (opcode != kAllToAll) {
       results.push_back(translation.builder.Add(std::move(single))->result());
       continue;
@@ -97,8 +99,9 @@ std::optional<absl::StatusOr<Values>> TranslateCollective(Translation& translati
   if (name == "partition_id") return Values{PartitionNumber(translation.builder, translation.module)};
   if (name == "replica_id") return Values{ReplicaNumber(translation.builder, translation.module)};
   if (name != "cross-replica-sum" || !translation.Expect(1, 1).ok() ||
-      translation.draft.shape().type == ElementType::kToken)
+      translation.draft.shape().type == ElementType::kToken) {
     return std::nullopt;
+  }
   translation.draft.regions = {BinaryRegion(kAdd, translation.draft.shape().type)};
   return Communicate(translation, kAllReduce);
 }

@@ -134,8 +134,9 @@ absl::StatusOr<Values> ApproximateTopK(Translation& translation) {
 
 // A running sum, product, maximum or minimum. The decomposition would take one element at a time.
 std::optional<Values> Scan(Translation& translation, Computation& body) {
-  if (!translation.Expect(2, 2).ok() || body.results.size() != 2 || body.results[0] != body.results[1])
+  if (!translation.Expect(2, 2).ok() || body.results.size() != 2 || body.results[0] != body.results[1]) {
     return std::nullopt;
+  }
   body.results.pop_back();
   const VhloAttributes attributes = translation.source.Dictionary("composite_attributes");
   const ScanOrder order{attributes.Integer("dimension"), attributes.Flag("is_reverse")};
@@ -178,8 +179,9 @@ absl::StatusOr<Values> TranslateCustomCall(Translation& translation) {
   if (target == "AllocateBuffer" || target == "CreateBuffer") return TranslateAsZeros(translation);
   if (target == "ApproxTopK") return ApproximateTopK(translation);
   if (target == "ragged_all_to_all") return TranslateRaggedAllToAll(translation);
-  if (target == "CustomSPMDPartitioning")
+  if (target == "CustomSPMDPartitioning") {
     return Unimplemented("custom_partitioning is not supported on several devices; use shard_map");
+  }
   if (target == "shape_assertion") return ShapeAssertion(translation.source);
   return ForeignCall(translation);
 }

@@ -203,12 +203,15 @@ absl::Status Importer::ImportOperation(Scope& scope, mlir::Operation& operation)
   for (const mlir::Type type : operation.getResultTypes()) {
     KILN_RETURN_IF_ERROR(AppendShapes(type, translation.draft.shapes));
   }
-  std::optional<absl::StatusOr<Values>> annotated;
-  if (has_partitions()) annotated = shardings_.Translate(translation);
-  KILN_ASSIGN_OR_RETURN(Values results,
-                        annotated ? *std::move(annotated) : Translate(scope, operation, translation));
-  if (has_partitions() && !annotated)
+  if (has_partitions()) {
+    if (std::optional<absl::StatusOr<Values>> annotated = shardings_.Translate(translation)) {
+      return annotated->ok() ? Bind(scope, operation.getResults(), **annotated) : annotated->status();
+    }
+  }
+  KILN_ASSIGN_OR_RETURN(Values results, Translate(scope, operation, translation));
+  if (has_partitions()) {
     KILN_RETURN_IF_ERROR(shardings_.Constrain(scope.builder, source, absl::MakeSpan(results)));
+  }
   return Bind(scope, operation.getResults(), results);
 }
 
@@ -231,8 +234,9 @@ absl::StatusOr<Values> Importer::Translate(Scope& scope, mlir::Operation& operat
     if (source.String("name") == "chlo.scan" && operation.getNumRegions() == 1) {
       KILN_ASSIGN_OR_RETURN(body, ImportRegion(operation.getRegion(0)));
     }
-    if (std::optional<Values> results = TranslateComposite(translation, body.get()))
+    if (std::optional<Values> results = TranslateComposite(translation, body.get())) {
       return *std::move(results);
+    }
     return TranslateCall(translation, source.String(name == "call" ? "callee" : "decomposition"));
   }
   if (name == "custom_call") {
@@ -251,8 +255,9 @@ absl::StatusOr<Values> Importer::Translate(Scope& scope, mlir::Operation& operat
     last_operation_ = name;
   }
   if (module_.device_count() > 1) {
-    if (std::optional<absl::StatusOr<Values>> results = TranslateCollective(translation))
+    if (std::optional<absl::StatusOr<Values>> results = TranslateCollective(translation)) {
       return *std::move(results);
+    }
   }
   return TranslateOperation(translation);
 }

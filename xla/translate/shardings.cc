@@ -187,8 +187,9 @@ absl::StatusOr<Values> ShardingImporter::Cross(Builder& builder, const VhloOpera
     KILN_ASSIGN_OR_RETURN(const Mesh mesh, ReadMesh(Field(attribute, kMesh)));
     MeshAxes manual_axes;
     for (const mlir::Attribute name : Elements(Field(manual.Get("manual_axes"), 0))) {
-      if (const auto axis = mesh.axes.find(Text(name)); axis != mesh.axes.end())
+      if (const auto axis = mesh.axes.find(Text(name)); axis != mesh.axes.end()) {
         Append(manual_axes, axis->second);
+      }
     }
     KILN_ASSIGN_OR_RETURN(Placement boundary, Boundary(kind, whole, std::move(manual_axes)));
     if (enters) {
@@ -241,11 +242,13 @@ absl::StatusOr<Values> ShardingImporter::TranslateConstraint(Translation& transl
 
 std::optional<absl::StatusOr<Values>> ShardingImporter::Translate(Translation& translation) {
   const std::string_view name = translation.source.name();
-  if (name == "sdy.sharding_constraint" || name == "sdy.reshard" || name == "sdy.sharding_group")
+  if (name == "sdy.sharding_constraint" || name == "sdy.reshard" || name == "sdy.sharding_group") {
     return TranslateConstraint(translation);
+  }
   const std::string_view target = translation.source.String("call_target_name");
-  if (target == "Sharding" || target == "SPMDFullToShardShape" || target == "SPMDShardToFullShape")
+  if (target == "Sharding" || target == "SPMDFullToShardShape" || target == "SPMDShardToFullShape") {
     return TranslateGspmd(translation, target);
+  }
   return std::nullopt;
 }
 

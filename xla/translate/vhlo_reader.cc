@@ -233,10 +233,12 @@ mlir::Attribute ReadFields(Reader& reader, std::string_view fields) {
     if (field == 'b' && succeeded(reader.readBool(flag))) value = make.getBoolAttr(flag);
     if (field == 'i' && succeeded(reader.readSignedVarInt(integer))) value = make.getI64IntegerAttr(integer);
     if (field == 's' && succeeded(reader.readString(text))) value = make.getStringAttr(text);
-    if (field == 'A' && ReadList(reader, &Reader::readAttribute, attributes))
+    if (field == 'A' && ReadList(reader, &Reader::readAttribute, attributes)) {
       value = make.getArrayAttr(attributes);
-    if (field == 'I' && ReadList(reader, &Reader::readSignedVarInt, integers))
+    }
+    if (field == 'I' && ReadList(reader, &Reader::readSignedVarInt, integers)) {
       value = make.getI64ArrayAttr(integers);
+    }
     if (!value) return {};
     values.push_back(value);
   }

@@ -110,8 +110,9 @@ class BodyParser {
       for (size_t i = 0; i < leaves.size() && scanner_.ok(); ++i) {
         const XlaSharding& written = shardings[std::min(i, shardings.size() - 1)];
         const absl::StatusOr<Sharding> sharding = written.For(leaves[i]->shape.rank());
-        if (written.is_manual || !written.manual.empty())
+        if (written.is_manual || !written.manual.empty()) {
           return scanner_.Fail("manual shardings are not supported in HLO text");
+        }
         if (!sharding.ok()) return scanner_.Fail(sharding.status().message());
         leaves[i]->value =
             builder_.Infer(Opcode::kShard, {leaves[i]->value}, Placement{.sharding = *sharding})->result();

@@ -27,8 +27,9 @@ std::vector<int64_t> ParseDeviceArray(Scanner& scanner, Dimensions& sizes) {
       devices = {0};
       for (const int64_t axis : order) {
         for (const int64_t major : std::exchange(devices, {})) {
-          for (int64_t digit = 0; digit < mesh[axis]; ++digit)
+          for (int64_t digit = 0; digit < mesh[axis]; ++digit) {
             devices.push_back(major + digit * strides[axis]);
+          }
         }
       }
     }
