@@ -50,8 +50,10 @@ def main() -> int:
             registers, spilled = assemble(function, arguments)
             start = time.perf_counter()
             kiln.compile(function, *arguments, target="gfx942")
-        figures = f"{len(registers):8}{max(registers, default=0):16}{spilled:15}{time.perf_counter() - start:16.1f} s"
-        print(f"{file.stem + '/' + name:34}{figures}", flush=True)
+        seconds, most = time.perf_counter() - start, max(registers, default=0)
+        print(
+            f"{file.stem + '/' + name:34}{len(registers):8}{most:16}{spilled:15}{seconds:16.1f} s", flush=True
+        )
         total_spilled += spilled
     return int(total_spilled > 0)
 

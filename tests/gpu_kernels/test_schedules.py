@@ -1,4 +1,4 @@
-"""The GPU's schedules on the emulator, at sizes that span many blocks and divide by nothing, beside stock XLA."""
+"""The GPU's schedules on the emulator, beside stock XLA, at odd sizes that span many blocks."""
 
 import jax
 import jax.numpy as jnp

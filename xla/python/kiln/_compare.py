@@ -81,7 +81,7 @@ def _stock_device() -> Any:
 
 
 def compare(function: Any, /, *args: Any, seconds: float = 1, **kwargs: Any) -> Comparison:
-    """Runs a JAX function on Kiln and on stock XLA, on the CPU, and prints their times and how they differ."""
+    """Runs a JAX function on the CPU with Kiln and with stock XLA, and prints their times and differences."""
     device, tracing = _stock_device(), Tracing(function, args, kwargs)
     source, arrays = tracing.bytecode("cpu"), tracing.arrays(args, kwargs)
     if b"lapack_" in source:
