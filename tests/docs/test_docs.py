@@ -10,6 +10,7 @@ from runner import Reader
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["sharding.md", "command-line.md", "export.md", "profiling.md", "library.md", "native.md"]
+PAGES += ["attention.md", "custom-kernels.md"]
 
 
 @pytest.fixture
