@@ -1,4 +1,4 @@
-"""kiln_cuda and kiln_rocm under JAX, on drivers that check every call. There copies work, and kernels idle."""
+"""kiln_cuda and kiln_rocm under JAX, on drivers that check every call and whose kernels do nothing."""
 
 import os
 import sys
