@@ -27,7 +27,8 @@ def check(actual, expected):
 
 TYPES = """
 rng = np.random.default_rng(0)
-names = "bool int4 int8 uint8 int16 uint16 int32 uint32 int64 uint64 float8_e4m3fn float16 bfloat16 float32 float64"
+names = "bool int4 int8 uint8 int16 uint16 int32 uint32 int64 uint64"
+names += " float8_e4m3fn float16 bfloat16 float32 float64"
 arrays = [rng.integers(0, 2 if n == "int4" else 4, (2, 4, 67)).astype(jnp.dtype(n)) for n in names.split()]
 results = each(lambda *xs: [(lax.psum(x, "b"), lax.pmax(x, "b"), lax.pmin(x, "b")) for x in xs], *arrays)
 for x, outcomes in zip(arrays, results):
@@ -64,7 +65,8 @@ check(exchanged, x.reshape(2, 4, 3, 4, 2).transpose(0, 3, 1, 2, 4).reshape(2, 4,
 # The two rows of the mesh leave the loop at different times, and take different branches.
 def diverge(x):
     a = lax.axis_index("a")
-    x = lax.fori_loop(0, 1 + 2 * a, lambda _, y: lax.ppermute(y, "b", [(i, (i + 1) % 4) for i in range(4)]), x)
+    ring = [(i, (i + 1) % 4) for i in range(4)]
+    x = lax.fori_loop(0, 1 + 2 * a, lambda _, y: lax.ppermute(y, "b", ring), x)
     return lax.psum(lax.cond(a == 0, lambda: lax.psum(x, "b"), lambda: x), "a")
 
 check(each(diverge, x), x[0].sum(0) + np.roll(x[1], 3, 0))
@@ -79,7 +81,8 @@ except jax.errors.JaxRuntimeError as error:
 def ragged(rows):
     sizes = jnp.where(jnp.arange(2) == lax.axis_index("a"), 0, lax.axis_index("b") + 1)
     zeros = jnp.zeros_like(sizes)
-    return lax.ragged_all_to_all(rows, jnp.full((6, 3), -1, rows.dtype), zeros, sizes, zeros + 1, sizes, axis_name="a")
+    initial = jnp.full((6, 3), -1, rows.dtype)
+    return lax.ragged_all_to_all(rows, initial, zeros, sizes, zeros + 1, sizes, axis_name="a")
 
 rows = x.transpose(0, 1, 3, 2)
 expected = np.full((2, 4, 6, 3), -1.0)

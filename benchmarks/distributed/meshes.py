@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-sys.path[:0] = [str(Path(__file__).parents[1]), str(Path(__file__).parents[2])]
+sys.path[:0] = [str(Path(__file__).parents[1]), str(Path(__file__).parents[2] / "examples/distributed")]
 
 import timing  # noqa: E402
 
@@ -54,8 +54,7 @@ def prepare_all_reduce(size: int) -> float:
 
 def prepare_step(strategy: str) -> float:
     import jax
-
-    from examples.distributed import train_gpt
+    import train_gpt
 
     trainer = train_gpt.Trainer(jax.devices(), train_gpt.STRATEGIES[strategy])
     tokens = trainer.place_batch(train_gpt.make_batch(0))
@@ -75,7 +74,7 @@ def take_turn(calls: int) -> float:
 @contextmanager
 def cluster(platform: str, processes: int, devices: int) -> Iterator[Callable[..., float]]:
     """Lends a function that calls another in every process, and returns the largest result."""
-    from examples.distributed.train_gpt import free_loopback_address
+    from train_gpt import free_loopback_address
 
     address = free_loopback_address()
     with ThreadPoolExecutor(processes) as pool, ExitStack() as stack:

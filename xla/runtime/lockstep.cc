@@ -9,6 +9,7 @@
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
 #include "xla/runtime/collectives/calls.h"
+#include "xla/runtime/collectives/sharing.h"
 #include "xla/runtime/collectives/team.h"
 
 namespace kiln {
@@ -17,9 +18,6 @@ namespace {
 using Thunks = google::protobuf::RepeatedPtrField<proto::Thunk>;
 template <typename T>
 using List = absl::InlinedVector<T, 8>;
-
-// In operations and bytes for one device. Less is done before another thread could help.
-constexpr int64_t kLeastSharedWork = 64 << 10;
 
 bool Communicates(const Thunks& thunks);
 bool Communicates(const proto::Thunk& thunk) {
@@ -30,17 +28,6 @@ bool Communicates(const proto::Thunk& thunk) {
 }
 bool Communicates(const Thunks& thunks) {
   return std::ranges::any_of(thunks, [](const proto::Thunk& thunk) { return Communicates(thunk); });
-}
-
-int64_t WorkOf(const proto::Thunk& thunk, const proto::Program& program) {
-  const bool is_known =
-      thunk.has_kernel() || thunk.has_copy() || thunk.has_device_number() || thunk.has_launch();
-  if (thunk.has_swap()) return 0;
-  int64_t work = is_known ? std::min(thunk.flops(), kLeastSharedWork) : kLeastSharedWork;
-  for (const auto* buffers : {&thunk.inputs(), &thunk.outputs()}) {
-    for (const int32_t buffer : *buffers) work += std::min(program.buffers(buffer).size(), kLeastSharedWork);
-  }
-  return work;
 }
 
 // Lets a collective appear in profiles and traces as any thunk does. Its one "buffer" is the work to do.
@@ -226,10 +213,9 @@ absl::Status Lockstep::AddStretch(ThunkSequence::Messages thunks, ThunkLoader& l
   Node& node = *nodes_.emplace_back(std::make_unique<Node>());
   const bool others_call_host = std::exchange(loader.calls_host, false);
   KILN_ASSIGN_OR_RETURN(node.stretch, ThunkSequence::Make(thunks, loader));
-  int64_t work = 0;
-  for (const proto::Thunk* thunk : thunks) work += WorkOf(*thunk, program_);
+  // Callbacks stay on the caller's thread.
   node.is_parallel =
-      work >= kLeastSharedWork && !loader.calls_host;  // Callbacks stay on the caller's thread.
+      !loader.calls_host && collectives::GainsFromRunningSideBySide(thunks, program_, ThreadCount());
   loader.calls_host |= others_call_host;
   return absl::OkStatus();
 }

@@ -1,7 +1,7 @@
 // Runs a program on all the devices of this process from one thread.
 //
-// The stretches between collectives are a parallel-for over the devices, and a collective is one call with
-// all their buffers. So no device ever waits for another, however few cores there are. Devices that take
+// The devices run each stretch between collectives in turn or as a parallel-for, and a collective is one call
+// with all their buffers. So no device ever waits for another, however few cores there are. Devices that take
 // different branches, or leave a loop at different times, go on in separate groups and meet again afterwards.
 #pragma once
 

@@ -35,8 +35,7 @@ const absl::StatusOr<Library>& Library::Get(std::string_view platform) {
 
 absl::Status Library::ToStatus(int code) const {
   if (code == 0) return absl::OkStatus();
-  return absl::UnavailableError(
-      absl::StrCat("NCCL failed: ", GetErrorString(code), " (NCCL_DEBUG=WARN says more)"));
+  return absl::UnavailableError(absl::StrCat("NCCL failed: ", GetErrorString(code)));
 }
 
 }  // namespace kiln::nccl
