@@ -121,7 +121,7 @@ constexpr Flag kFlags[] = {
     {"xla_collective_timeout_seconds", &Options::collective_timeout_seconds,
      "How long a collective waits for a peer before it fails.", kKilnOnly},
     {"xla_tuning_table", &Options::tuning_table,
-     "File of measured kernel parameters, as `kiln tune` writes it.", kKilnOnly},
+     "The table that `kiln tune` wrote, or none. If unset, kiln/tuning.txt in the cache folder.", kKilnOnly},
 
     {"xla_cpu_use_thunk_runtime", kNoEffect<bool>, "Kiln has one runtime."},
     {"xla_embed_ir_in_executable", kNoEffect<bool>, "Use xla_dump_to to read the generated code."},
