@@ -15,6 +15,7 @@ from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[1]
+VECTORS = ROOT.parent / "shared/conformance/stablehlo-testdata.tar.xz"
 BAZEL = [sys.executable, "build_tools/bazel"]
 
 Outcome = tuple[str, bool]  # A name, and whether it passed.
@@ -53,6 +54,19 @@ def run_tests() -> list[Outcome]:
     return outcomes
 
 
+def run_vectors() -> list[Outcome]:
+    """A sample of StableHLO's test vectors on the GPU emulator, where their archive is at hand."""
+    if not VECTORS.exists():
+        return []
+    name, target = "vectors on the emulator", "//tests/conformance:stablehlo_vectors"
+    flags = [
+        "--test_env=JAX_PLATFORMS=kiln_emulator",
+        f"--test_arg={VECTORS}",
+        "--test_arg=-k=complex64|uint8",
+    ]
+    return [(name, succeeds(name, *BAZEL, "test", target, *flags))]
+
+
 def run_linters(toolchain: Path) -> list[Outcome]:
     tools = toolchain / "bin"
     build_files = files("*BUILD", "*WORKSPACE", "*.bzl")
@@ -69,7 +83,7 @@ def run_linters(toolchain: Path) -> list[Outcome]:
 
 def main() -> int:
     toolchain = subprocess.check_output([sys.executable, ROOT / "build_tools/toolchain.py"], text=True)
-    outcomes = run_tests() + run_linters(Path(toolchain.strip()))
+    outcomes = run_tests() + run_vectors() + run_linters(Path(toolchain.strip()))
     subprocess.run([*BAZEL, "shutdown"], cwd=ROOT)
     failures = [name for name, passed in outcomes if not passed]
     for name in failures:

@@ -17,3 +17,14 @@ kiln_pytest(
         "//xla/stream_executor/test_drivers",
     ],
 )
+
+kiln_pytest(
+    name = "reports_test",
+    srcs = ["//tests:test_reports.py"],
+    # The emulator takes too long over an array of 2 GiB.
+    args = [
+        "--platforms=kiln_emulator",
+        "-k='not beyond_32_bits'",
+    ],
+    data = ["//tests:conftest.py"],
+)
