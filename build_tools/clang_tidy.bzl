@@ -26,7 +26,8 @@ def _clang_tidy(target, context):
     for source in getattr(context.rule.files, "srcs", []):
         if not source.is_source or source.extension != "cc":
             continue
-        stamp = context.actions.declare_file("%s.tidy/%s" % (target.label.name, source.basename))
+        path_in_package = source.short_path.removeprefix(target.label.package + "/")
+        stamp = context.actions.declare_file("%s.tidy/%s" % (target.label.name, path_in_package))
         context.actions.run_shell(
             command = '"$@" && touch ' + stamp.path,
             arguments = [LINTER_PREFIX + "/bin/clang-tidy", "--quiet", "--config-file=.clang-tidy", source.path, "--"] + flags,
