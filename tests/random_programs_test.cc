@@ -71,8 +71,9 @@ void CheckProgram(uint64_t seed, const Options& options, const std::string& targ
 }
 
 TEST(RandomProgramsTest, CpuCodeAgreesWithTheEvaluator) {
-  for (uint64_t seed = first_seed; seed < first_seed + seed_count; ++seed)
+  for (uint64_t seed = first_seed; seed < first_seed + seed_count; ++seed) {
     CheckProgram(seed, OptionsFor(seed), "host");
+  }
 }
 
 TEST(RandomProgramsTest, GpuCodeAgreesWithTheEvaluator) {

@@ -31,9 +31,10 @@ const char* Reverse(const KilnKernelCall* call) {
 const char* Copy(const KilnKernelCall* call) {
   const int64_t variant = call->integer(call, "variant", -1);
   if (const char* const last = std::getenv("TEST_EXIT_AT"); last && last[0] - '0' == variant) std::_Exit(9);
-  if (variant != 2)
+  if (variant != 2) {
     std::memcpy(call->results[0].data, call->operands[0].data,
                 call->results[0].element_count * sizeof(float));
+  }
   return variant == 3 ? "variant 3 is out of order" : nullptr;
 }
 

@@ -71,8 +71,9 @@ TEST(NativeProgramsTest, MathFunctionsStayWithinTheirBounds) {
     for (const MathFunction& function : MathFunctions(type)) {
       for (const auto& operands : {RandomOperands(function, type, 6001), SpecialOperands(function, type)}) {
         Values parameters;
-        for (const Literal& operand : operands)
+        for (const Literal& operand : operands) {
           parameters.push_back(builder.Parameter(arguments.emplace_back(operand).shape()));
+        }
         module.entry->results.push_back(builder.Infer(function.opcode, parameters)->result());
         cases.emplace_back(&function, operands);
       }

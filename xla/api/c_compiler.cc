@@ -87,8 +87,9 @@ KilnStatus* KilnArtifactDescribe(KilnArtifact* artifact, const char* const* para
                                  const char* metadata) {
   return Guarded([&]() -> absl::Status {
     kiln::format::Signature names{.metadata = metadata != nullptr ? metadata : ""};
-    for (const char* name : absl::MakeSpan(parameter_names, parameter_count))
+    for (const char* name : absl::MakeSpan(parameter_names, parameter_count)) {
       names.parameters.push_back({name});
+    }
     for (const char* name : absl::MakeSpan(result_names, result_count)) names.results.push_back({name});
     KILN_RETURN_IF_ERROR(kiln::CopyNames(names, artifact->bundle.signature));
     artifact->Index();

@@ -50,8 +50,9 @@ class InterpreterThunk final : public Thunk {
                              absl::MakeSpan(static_cast<const std::byte*>(*buffers++), shape.byte_size()));
     }
     KILN_ASSIGN_OR_RETURN(const Literals results, Evaluate(*module_.entry, arguments));
-    for (const Literal& result : results)
+    for (const Literal& result : results) {
       std::memcpy(*buffers++, result.bytes().data(), result.bytes().size());
+    }
     return absl::OkStatus();
   }
 

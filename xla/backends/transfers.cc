@@ -100,8 +100,9 @@ uint64_t FingerprintOf(const Module& module) {
     absl::flat_hash_map<const Instruction*, size_t> positions;
     std::string text;
     const auto append = [&](ValueSpan values) {
-      for (const Value value : values)
+      for (const Value value : values) {
         absl::StrAppend(&text, " ", positions.at(value.instruction), ".", value.index);
+      }
     };
     for (const std::unique_ptr<Instruction>& instruction : computation.instructions) {
       positions.emplace(instruction.get(), positions.size());

@@ -222,8 +222,9 @@ std::vector<std::pair<std::string, std::string>> Options::Changes() const {
   std::vector<std::pair<std::string, std::string>> changes;
   for (const Flag& flag : kFlags) {
     const auto compare = [&](auto field) {
-      if (field != nullptr && this->*field != defaults.*field)
+      if (field != nullptr && this->*field != defaults.*field) {
         changes.emplace_back(flag.name, Format(this->*field));
+      }
     };
     std::visit(compare, flag.field);
   }

@@ -77,8 +77,9 @@ absl::Status Program::DescribeInterface(const proto::Program& program) {
     fresh_bytes_ += results_.back().byte_size();
   }
   for (const proto::Alias& alias : program.aliases()) {
-    if (static_cast<size_t>(alias.result()) < results_.size())
+    if (static_cast<size_t>(alias.result()) < results_.size()) {
       fresh_bytes_ -= results_[alias.result()].byte_size();
+    }
   }
   return absl::OkStatus();
 }

@@ -25,8 +25,9 @@ absl::Status RunProgram(const std::vector<std::string>& command) {
   const std::vector<llvm::StringRef> words(command.begin(), command.end());
   const std::optional<llvm::StringRef> redirects[] = {"", log, log};
   std::string error;
-  if (llvm::sys::ExecuteAndWait(command[0], words, std::nullopt, redirects, 0, 0, &error) == 0)
+  if (llvm::sys::ExecuteAndWait(command[0], words, std::nullopt, redirects, 0, 0, &error) == 0) {
     return absl::OkStatus();
+  }
   return absl::InternalError(absl::StrCat(command[0], " failed: ", error, ReadFile(log).value_or("")));
 }
 

@@ -127,8 +127,9 @@ class CompilerPool {
 }  // namespace
 
 absl::StatusOr<std::string> EmitMachineCode(llvm::Module& module, const Target& target, CodeForm form) {
-  if (IsPtx(target) && form == CodeForm::kObject)
+  if (IsPtx(target) && form == CodeForm::kObject) {
     return Unimplemented("PTX has no object form: compile it to assembly");
+  }
   if (form == CodeForm::kAssembly || IsGpu(target)) return Compiler(target, form).Compile(module);
   static auto* const pool = new CompilerPool;
   return pool->Compile(module, target);

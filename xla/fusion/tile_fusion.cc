@@ -103,8 +103,9 @@ class BlockFusion {
   void Run() {
     for (Step& step : block_) {
       if (step.kind == Step::Kind::kFunction) continue;
-      for (Block& inner : step.blocks)
+      for (Block& inner : step.blocks) {
         BlockFusion(program_, machine_, options_, choose_, mentions_, inner).Run();
+      }
     }
     for (size_t step = 0; step < block_.size(); ++step) {
       if (block_[step].kind == Step::Kind::kKernel) groups_[step] = GroupOf(block_[step]);

@@ -122,8 +122,9 @@ class Declarer {
       taken_.insert(name);  // It may be a type.
     }
     std::string candidate = name;
-    for (int& count = counts_[name]; !taken_.insert(candidate).second;)
+    for (int& count = counts_[name]; !taken_.insert(candidate).second;) {
       candidate = absl::StrCat(name, "_", ++count);
+    }
     return candidate;
   }
 
@@ -136,8 +137,9 @@ class Declarer {
 
 std::string IdentifierFrom(std::string_view text) {
   std::string spaced;
-  for (const char letter : text)
+  for (const char letter : text) {
     spaced.push_back(absl::ascii_isalnum(letter) ? absl::ascii_tolower(letter) : ' ');
+  }
   return absl::StrJoin(absl::StrSplit(spaced, ' ', absl::SkipEmpty()), "_");
 }
 

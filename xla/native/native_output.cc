@@ -37,11 +37,13 @@ absl::StatusOr<std::string> NameOf(const NativeOutput& output) {
 
 absl::Status CheckSuits(const Artifact& artifact) {
   const proto::Program& program = artifact.program;
-  if (!program.target().empty())
+  if (!program.target().empty()) {
     return Unimplemented("native output is for CPUs, not for ", program.target());
+  }
   const int devices = std::max(program.replica_count(), 1) * std::max(program.partition_count(), 1);
-  if (devices > 1)
+  if (devices > 1) {
     return Unimplemented("native output runs on one device, and ", program.name(), " needs ", devices);
+  }
   int64_t bytes = 0;
   for (const Literal& constant : artifact.constants) bytes += constant.shape().byte_size();
   if (bytes <= kMostConstantBytes) return absl::OkStatus();

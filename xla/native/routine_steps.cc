@@ -15,8 +15,9 @@ namespace {
 
 absl::StatusOr<RoutineStep> FftStep(const proto::FftThunk& fft) {
   KILN_ASSIGN_OR_RETURN(const Shape signal, FromProto(fft.signal()));
-  if (signal.rank() > FftCall::kMostDimensions)
+  if (signal.rank() > FftCall::kMostDimensions) {
     return Unimplemented("native output cannot transform ", signal);
+  }
   FftCall call{.rank = signal.rank(),
                .axis_count = fft.axes_size(),
                .is_real = !IsComplex(signal.type),
@@ -63,8 +64,9 @@ absl::StatusOr<RoutineStep> CustomStep(const proto::CustomCallThunk& call) {
   if (absl::StrContains(call.target(), "python") && call.target().ends_with("callback")) {
     return Unimplemented("native output cannot call back into Python, as ", call.target(), " does");
   }
-  if (!IsBuiltinTarget(call.target()))
+  if (!IsBuiltinTarget(call.target())) {
     return Unimplemented("native output has no routine for ", call.target());
+  }
   KILN_ASSIGN_OR_RETURN(BuiltinCall builtin, DescribeBuiltinCall(call));
   return RoutineStep{builtin.symbol, std::move(builtin.description), builtin.caller_scratch,
                      builtin.worker_scratch};

@@ -13,8 +13,9 @@ namespace {
 
 // C compilers come first, since they know where the C library is.
 std::vector<std::string> LinkersFor(std::string_view architecture) {
-  if (const char* const chosen = std::getenv("KILN_LINKER"); chosen != nullptr && *chosen != '\0')
+  if (const char* const chosen = std::getenv("KILN_LINKER"); chosen != nullptr && *chosen != '\0') {
     return {chosen};
+  }
   if (architecture == "aarch64") return {"aarch64-linux-gnu-gcc", "ld.lld", "aarch64-linux-gnu-ld"};
   return {"cc", "gcc", "clang", "ld.lld", "ld"};
 }

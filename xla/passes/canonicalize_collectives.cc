@@ -133,8 +133,9 @@ Values ExpandRagged(Builder& builder, Instruction ragged) {
   if (std::ranges::any_of(ragged.operands, [](Value each) { return each.shape().element_count() == 0; })) {
     return {ragged.operands[1]};
   }
-  for (size_t i = 2; i < ragged.operands.size(); ++i)
+  for (size_t i = 2; i < ragged.operands.size(); ++i) {
     ragged.operands[i] = builder.Convert(ragged.operands[i], kS64);
+  }
   return builder.Add(std::move(ragged))->results();
 }
 

@@ -69,10 +69,12 @@ std::optional<Values> Scatter(Builder& builder, const Instruction& slice,
   const auto is_used_once = [&](Value value) { return uses.contains(value) && uses.at(value) == 1; };
   std::vector<const Instruction*> steps;
   Value sum = slice.operands[0];
-  for (; is_used_once(sum) && SumBehind(*sum.instruction); sum = SumBehind(*sum.instruction))
+  for (; is_used_once(sum) && SumBehind(*sum.instruction); sum = SumBehind(*sum.instruction)) {
     steps.push_back(sum.instruction);
-  if (sum->opcode != kAllReduce || !is_used_once(sum) || BinaryOpcodeOf(*sum->regions[0]) != kAdd)
+  }
+  if (sum->opcode != kAllReduce || !is_used_once(sum) || BinaryOpcodeOf(*sum->regions[0]) != kAdd) {
     return std::nullopt;
+  }
 
   const Dimensions &whole = slice.operands[0].dimensions(), &part = slice.shape().dimensions;
   const int64_t axis = std::ranges::mismatch(whole, part).in1 - whole.begin();

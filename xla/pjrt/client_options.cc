@@ -35,8 +35,9 @@ absl::StatusOr<ClientOptions> ClientOptions::From(absl::Span<const NamedValue> v
     options.memory.collective_bytes = value->integer;
   }
   if (const auto* value = find("node_id", kInteger)) options.process = static_cast<int>(value->integer);
-  if (const auto* value = find("num_nodes", kInteger))
+  if (const auto* value = find("num_nodes", kInteger)) {
     options.process_count = static_cast<int>(value->integer);
+  }
   if (const auto* value = find("partition_index", kInteger)) options.partition = value->integer;
   if (const auto* value = find("mpi_library", kString)) options.mpi_library.assign(value->text, value->count);
   if (const auto* value = find("start_timeout_minutes", kInteger)) {

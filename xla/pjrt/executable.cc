@@ -118,8 +118,9 @@ absl::StatusOr<Handle> Load(std::unique_ptr<Executable> executable, Artifact art
     executable->result_memory_kinds.push_back(kind);
     executable->result_memory_names.Add(kMemoryKinds[kind]);
   }
-  for (const std::string& sharding : program.parameter_shardings())
+  for (const std::string& sharding : program.parameter_shardings()) {
     executable->parameter_shardings.Add(sharding);
+  }
   for (const std::string& sharding : program.result_shardings()) executable->result_shardings.Add(sharding);
   executable->costs = {NamedValue::Float("flops", static_cast<float>(program.flops())),
                        NamedValue::Float("bytes accessed", static_cast<float>(program.bytes_accessed()))};

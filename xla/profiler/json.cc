@@ -57,8 +57,9 @@ std::string ToTrace(const Profile& profile) {
 
 std::string ToJson(const Profile& profile) {
   Array buffers;
-  for (const BufferUse& buffer : profile.work.buffers)
+  for (const BufferUse& buffer : profile.work.buffers) {
     buffers.push_back(Object{{"bytes", buffer.bytes}, {"description", Text(buffer.description)}});
+  }
   return Serialize(Object{{"seconds", profile.seconds},
                           {"peak_bytes", profile.work.peak_bytes()},
                           {"kernels", RowsOf(profile.kernels)},

@@ -24,8 +24,9 @@ template <int kLanes, bool kFused = true>
   for (Vector& chain : chains) chain = opaque;
   for (int64_t step = 0; step < steps; ++step) {
 #pragma unroll
-    for (Vector& chain : chains)
+    for (Vector& chain : chains) {
       chain = kFused ? __builtin_elementwise_fma(chain, factor, factor) : chain * factor + factor;
+    }
   }
   for (const Vector& chain : chains) {
     [[maybe_unused]] const volatile Vector kept = chain;

@@ -19,8 +19,9 @@ constexpr size_t kMostTimelineSpans = 200'000;
 // Gives each kernel its calls and its median time in a run.
 absl::Status TraceRuns(RepeatedRun& run, size_t count, Profile& profile) {
   absl::flat_hash_map<const proto::Thunk*, int> numbers;
-  for (Kernel& kernel : profile.work.kernels)
+  for (Kernel& kernel : profile.work.kernels) {
     numbers.emplace(std::exchange(kernel.thunk, nullptr), numbers.size());
+  }
   std::vector<std::vector<double>> times(numbers.size(), std::vector<double>(count));
   profile.kernels.resize(numbers.size());
   for (size_t round = 0; round < count; ++round) {
@@ -59,8 +60,10 @@ std::string OperationsOf(std::vector<Kernel::Part> parts) {
   std::ranges::stable_sort(parts, std::greater(), &Kernel::Part::share);
   std::vector<std::string> names;
   for (Kernel::Part& part : parts) {
-    if (part.operation.empty() || std::ranges::count(names, part.operation) > 0 || names.size() > kMostNamed)
+    if (part.operation.empty() || std::ranges::count(names, part.operation) > 0 ||
+        names.size() > kMostNamed) {
       continue;
+    }
     names.push_back(names.size() < kMostNamed ? std::move(part.operation) : "...");
   }
   return absl::StrJoin(names, ", ");
@@ -110,8 +113,9 @@ absl::StatusOr<Profile> TakeProfile(Module& module, Options options, const Desti
   KILN_ASSIGN_OR_RETURN(const std::unique_ptr<Compilation> compilation,
                         backend->Plan(module, options, destination));
   const auto* const kernels = dynamic_cast<const KernelCompilation*>(compilation.get());
-  if (kernels == nullptr)
+  if (kernels == nullptr) {
     return Unimplemented("the backend of ", destination.target, " cannot say what its kernels do");
+  }
   KILN_ASSIGN_OR_RETURN(Artifact artifact, std::move(*compilation).Finish());
   KILN_ASSIGN_OR_RETURN(RepeatedRun run, RepeatedRun::Load(std::move(artifact)));
   KILN_RETURN_IF_ERROR(prepare(run));

@@ -23,13 +23,15 @@ absl::StatusOr<std::vector<std::string>> Describe(Bytes source, Bytes target, ab
                                                   absl::Span<const Bytes> arrays, double seconds,
                                                   size_t rows) try {
   KILN_ASSIGN_OR_RETURN(Options options, Options::FromEnvironment());
-  for (size_t i = 0; i + 1 < flags.size(); i += 2)
+  for (size_t i = 0; i + 1 < flags.size(); i += 2) {
     KILN_RETURN_IF_ERROR(options.Set(flags[i].text(), flags[i + 1].text()));
+  }
   KILN_ASSIGN_OR_RETURN(Module module, client::ReadProgram(source.text()));
   KILN_ASSIGN_OR_RETURN(const Destination destination, DestinationOf(target.text()));
   std::vector<absl::Span<const std::byte>> arguments;
-  for (const Bytes& array : arrays)
+  for (const Bytes& array : arrays) {
     arguments.emplace_back(reinterpret_cast<const std::byte*>(array.data), array.size);
+  }
   KILN_ASSIGN_OR_RETURN(const Profile profile,
                         TakeProfile(module, options, destination, seconds,
                                     [&](RepeatedRun& run) { return run.SetArguments(arguments); }));
@@ -49,8 +51,9 @@ extern "C" [[gnu::visibility("default")]] bool KilnPythonProfile(Bytes source, B
                                                                  void (*receive)(const char*, size_t)) {
   const absl::StatusOr<std::vector<std::string>> texts =
       Describe(source, target, {flags, flag_count}, {arrays, array_count}, seconds, rows);
-  for (const std::string& text : texts.value_or(std::vector{std::string(texts.status().message())}))
+  for (const std::string& text : texts.value_or(std::vector{std::string(texts.status().message())})) {
     receive(text.data(), text.size());
+  }
   return texts.ok();
 }
 

@@ -81,8 +81,9 @@ std::vector<Table> TablesOf(const Profile& profile, size_t most_rows) {
     std::vector<std::string>& cells = lines.rows.emplace_back(FiguresOf(row, total));
     cells.insert(cells.end(), {row.line.empty() ? "(no line)" : row.line, row.operations});
   }
-  for (const BufferUse& buffer : profile.work.buffers)
+  for (const BufferUse& buffer : profile.work.buffers) {
     buffers.rows.push_back({SizeText(buffer.bytes), buffer.description});
+  }
   Cut(kernels, most_rows);
   Cut(lines, most_rows);
   Cut(buffers, std::max<size_t>(most_rows / 3, 1));
@@ -96,13 +97,15 @@ std::string ToText(const Profile& profile, size_t most_rows) {
     lines.insert(lines.end(), {"", table.title});
     std::vector<int> widths(table.rows[0].size());
     for (const auto& row : table.rows) {
-      for (size_t i = 0; i < row.size(); ++i)
+      for (size_t i = 0; i < row.size(); ++i) {
         widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
+      }
     }
     for (const auto& row : table.rows) {
       std::string& line = lines.emplace_back();
-      for (size_t i = 0; i < row.size(); ++i)
+      for (size_t i = 0; i < row.size(); ++i) {
         absl::StrAppendFormat(&line, "  %*s", i < table.figure_columns ? widths[i] : -widths[i], row[i]);
+      }
       absl::StripTrailingAsciiWhitespace(&line);
     }
   }

@@ -83,8 +83,9 @@ class Counter {
       kernel.parts[0].work = {LibraryFlops(*step.instruction) + static_cast<double>(thunk.flops()), 0, 1};
       kernel.parts[0].work.f32_flops = kernel.parts[0].work.flops;
     }
-    for (const auto& [use, bytes] : touched_)
+    for (const auto& [use, bytes] : touched_) {
       kernel.work.bytes += std::min<double>(bytes, program_.arrays[use.first].bytes());
+    }
     for (const ArrayId array : ArraysOf(step)) {
       kernel.footprint += std::min<double>(std::max(touched_[{array, false}], touched_[{array, true}]),
                                            program_.arrays[array].bytes());
@@ -103,8 +104,9 @@ class Counter {
     }
 
     for (const ArrayId array : step.reads) {
-      if (const auto writer = writers_.find(array); writer != writers_.end())
+      if (const auto writer = writers_.find(array); writer != writers_.end()) {
         kernel.producers.push_back(writer->second);
+      }
     }
     SortAndDeduplicate(kernel.producers);
     for (const ArrayId array : step.writes) {
@@ -128,8 +130,9 @@ class Counter {
     const bool branches = step.kind == Step::Kind::kConditional;
     kernel.work.is_lower_bound |= trips == 0 || branches;
     for (const Block& block : step.blocks) {
-      for (const Step& inner : block)
+      for (const Step& inner : block) {
         CountStep(inner, branches ? 0 : repeats * std::max<int64_t>(trips, 1), kernel);
+      }
     }
   }
 
@@ -137,8 +140,9 @@ class Counter {
     // The last tile along an axis may be short.
     const auto iterations = [&](VariableSet variables) {
       double count = repeats * static_cast<double>(stage.Iterations(variables));
-      for (int axis = 0; axis < std::ssize(tile_counts); ++axis)
+      for (int axis = 0; axis < std::ssize(tile_counts); ++axis) {
         count *= variables & Only(kFirstTileVariable + axis) ? tile_counts[axis] : 1;
+      }
       for (int i = 0; i < stage.loop_count(); ++i) {
         const Loop& loop = stage.loops[i];
         if (loop.ragged_axis < 0 || !(variables & Only(i))) continue;
@@ -173,8 +177,9 @@ class Counter {
     };
     result_.parameter_bytes = total(description_.parameters());
     result_.result_bytes = total(description_.results());
-    for (const proto::Alias& alias : description_.aliases())
+    for (const proto::Alias& alias : description_.aliases()) {
       result_.result_bytes -= FromProto(description_.results(alias.result()))->byte_size();
+    }
     result_.temporary_bytes = description_.arena_size();
 
     const std::vector<int> mentions = CountMentions(program_);

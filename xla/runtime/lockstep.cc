@@ -155,8 +155,9 @@ class Lockstep::Execution {
       }
       KILN_RETURN_IF_ERROR(Run(node.blocks[1], inside));
     }
-    for (size_t i = 0; i < runners.size(); ++i)
+    for (size_t i = 0; i < runners.size(); ++i) {
       KILN_RETURN_IF_ERROR(node.loop.Leave(homes[i], *runners[i].run));
+    }
     return absl::OkStatus();
   }
 

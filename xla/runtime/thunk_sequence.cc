@@ -76,8 +76,9 @@ void ThunkSequence::AppendStretch(Messages messages, std::unique_ptr<Thunk>* thu
                                   const ThunkLoader& loader) {
   const bool is_graph = DeservesGraph(messages, loader);
   ThunkSequence graph;
-  for (const proto::Thunk* message : messages)
+  for (const proto::Thunk* message : messages) {
     (is_graph ? graph : *this).Append(std::move(*thunks++), *message);
+  }
   if (!is_graph) return;
   auto execute = [graph = std::move(graph)](RunState& run) { return graph.Execute(run); };
   steps_.push_back({MakeGraphThunk(messages, std::move(execute)), 0, ""});

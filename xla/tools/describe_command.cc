@@ -6,8 +6,9 @@ namespace kiln::tools {
 namespace {
 
 void AppendArrays(std::string_view role, const std::vector<format::NamedArray>& arrays, std::string& text) {
-  for (const auto& [name, shape] : arrays)
+  for (const auto& [name, shape] : arrays) {
     absl::StrAppend(&text, role, " ", shape, name.empty() ? "" : " ", name, "\n");
+  }
 }
 
 class DescribeCommand final : public Command {

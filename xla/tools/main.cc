@@ -19,8 +19,9 @@ absl::StatusOr<std::vector<std::string>> CallPython(KilnPythonCaller caller, std
   const auto receive = [](void* receiver, const char* data, size_t size) {
     static_cast<std::vector<std::string>*>(receiver)->emplace_back(data, size);
   };
-  if (caller({function.data(), function.size()}, texts.data(), texts.size(), receive, &replies))
+  if (caller({function.data(), function.size()}, texts.data(), texts.size(), receive, &replies)) {
     return replies;
+  }
   return InvalidArgument(replies.empty() ? "interrupted" : replies.back());
 }
 

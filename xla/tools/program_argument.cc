@@ -112,8 +112,9 @@ absl::StatusOr<ProgramArgument::Source> ProgramArgument::ReadSource(const Contex
     source.bytes = variant.source;
     source.names = bundle.signature;
     KILN_ASSIGN_OR_RETURN(source.options, OptionsOf(variant, context.options));
-    for (const auto& [name, value] : context.options.Changes())
+    for (const auto& [name, value] : context.options.Changes()) {
       KILN_RETURN_IF_ERROR(source.options.Set(name, value));
+    }
   } else if (IsJaxExport(contents.view)) {
     return ReadExport(context, contents.view, target);
   } else if (NeedsSerializing(contents.view)) {

@@ -11,6 +11,7 @@ kiln_library(
         "//xla/runtime",
         "//xla/runtime/custom",
         "//xla/runtime/custom:tuning_table",
+        "//xla/runtime/format",
         "//xla/stream_executor",
     ],
 )

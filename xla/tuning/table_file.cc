@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
 #include <filesystem>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
 #include "xla/base/file.h"
 #include "xla/base/status.h"
+#include "xla/runtime/format/files.h"
 
 namespace kiln::tuning {
 
@@ -37,12 +37,7 @@ absl::StatusOr<TuningTable> UpdateTable(const std::string& path,
     KILN_ASSIGN_OR_RETURN(table, TuningTable::Parse(text, path));
   }
   change(table);
-  const std::string partial = absl::StrCat(file.string(), ".", getpid(), ".partial");
-  const absl::Cleanup remove = [&] { unlink(partial.c_str()); };
-  KILN_RETURN_IF_ERROR(WriteFile(partial, table.ToText()));
-  if (fs::exists(status)) fs::permissions(partial, status.permissions(), error);
-  if (std::rename(partial.c_str(), file.c_str()) != 0)
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", path));
+  KILN_RETURN_IF_ERROR(format::ReplaceFile(file, format::CordOf(table.ToText())));
   return table;
 }
 

@@ -137,8 +137,9 @@ class Tuner {
       if (outcome.ok() && !std::ranges::equal(outcome->results, expected.results, Agree)) {
         outcome = InvalidArgument("its result differs from that of the defaults");
       }
-      if (!outcome.ok())
+      if (!outcome.ok()) {
         report.failures.push_back(absl::StrCat(ToText(choice), ": ", outcome.status().message()));
+      }
       KILN_ASSIGN_OR_RETURN(table_, UpdateTable(settings_.table_path, [&](TuningTable& table) {
                               table.Record(problem.key, {choice, outcome.ok() ? outcome->seconds : INFINITY});
                             }));

@@ -116,8 +116,9 @@ class Folder {
   // Many values may be made of one constant.
   bool Outgrows() const {
     int64_t before = 0, after = 0;
-    for (const Instruction* instruction : needed_)
+    for (const Instruction* instruction : needed_) {
       before += instruction->opcode == kConstant ? instruction->shape().byte_size() : 0;
+    }
     for (const Instruction* instruction : wanted_) after += instruction->shape().byte_size();
     return after > 2 * before;
   }

@@ -86,8 +86,9 @@ void PackWeights(Program& program, const Target& target) {
   const std::vector<int> mentions = CountMentions(program);
   std::vector<int> readers(program.constants.size());
   for (size_t id = 0; id < program.arrays.size(); ++id) {
-    if (program.arrays[id].place == Array::Place::kConstant)
+    if (program.arrays[id].place == Array::Place::kConstant) {
       readers[program.arrays[id].number] += mentions[id];
+    }
   }
   for (Step& step : program.steps) {
     if (step.kind != Step::Kind::kKernel || step.stages[0].kind != Stage::Kind::kProduct) continue;

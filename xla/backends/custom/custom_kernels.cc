@@ -26,8 +26,9 @@ std::string ValueText(const ForeignAttribute& attribute) {
       if (value.imag() != 0) absl::StrAppendFormat(&text, "%+.9gi", value.imag());
     }
   } else if (const auto* const entries = std::get_if<ForeignDictionary>(&attribute.value)) {
-    for (const ForeignAttribute& entry : *entries)
+    for (const ForeignAttribute& entry : *entries) {
       absl::StrAppend(&text, entry.name, ":", ValueText(entry), ";");
+    }
   } else {
     text = std::get<std::string>(attribute.value);
   }
@@ -40,8 +41,9 @@ std::string ValueText(const ForeignAttribute& attribute) {
 std::string ProblemText(const KernelCall& call) {
   std::string text =
       absl::StrCat(absl::StrJoin(call.operands, " "), " -> ", absl::StrJoin(call.results, " "));
-  for (const ForeignAttribute& attribute : call.attributes)
+  for (const ForeignAttribute& attribute : call.attributes) {
     absl::StrAppend(&text, " ", attribute.name, "=", ValueText(attribute));
+  }
   return text;
 }
 

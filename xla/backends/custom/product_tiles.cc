@@ -65,8 +65,9 @@ void TuneProductTiles(absl::Span<const StageProfile* const> stages, absl::Span<c
   TuningProblem problem{{.kernel = "product_tiles",
                          .problem = absl::StrCat(TextOf(**largest), " stages=", stages.size(),
                                                  " tile=", absl::StrJoin(sizes, "x"), " threads=", threads)}};
-  for (const auto& [name, axis] : tuned_axes)
+  for (const auto& [name, axis] : tuned_axes) {
     problem.tunables.push_back(SizesNear(name, sizes[axis], axes[axis].extent));
+  }
   for (const auto& [name, size] : choices.Choose(std::move(problem))) sizes[tuned_axes[name]] = size;
 }
 

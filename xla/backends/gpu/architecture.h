@@ -1,6 +1,8 @@
 // The GPUs that the backend compiles for.
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,5 +31,9 @@ inline constexpr int64_t kWidestAccessBytes = 16;           // Also the alignmen
 // Shared memory for a block's private arrays, and for its threads' partial results.
 inline constexpr int64_t kPrivateBytes = 40 << 10;
 inline constexpr int64_t kExchangeBytes = 8 << 10;
+
+constexpr int64_t PowerOfTwoAbove(int64_t count) {
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(count));
+}
 
 }  // namespace kiln::gpu

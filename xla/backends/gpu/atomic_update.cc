@@ -84,15 +84,17 @@ void EmitAtomicUpdate(const AtomicUpdate& update, const Store& store, NodeEmitte
   const llvm::Align alignment(ByteWidth(type));
   llvm::Type* const bits = builder.getIntNTy(8 * ByteWidth(type));
   const auto to_bits = [&](llvm::Value* value) {
-    if (!IsComplex(type))
+    if (!IsComplex(type)) {
       return builder.CreateBitCast(ToMemory(builder, target.element_features, type, value), bits);
+    }
     return FromWords(builder, ToWords(builder, {value}), {llvm::PoisonValue::get(bits)})[0];
   };
   const auto from_bits = [&](llvm::Value* value) {
     llvm::LLVMContext& context = builder.getContext();
-    if (!IsComplex(type))
+    if (!IsComplex(type)) {
       return FromMemory(builder, target.element_features, type,
                         builder.CreateBitCast(value, MemoryType(context, type, 1)));
+    }
     return FromWords(builder, ToWords(builder, {value}),
                      {llvm::PoisonValue::get(RegisterType(context, type, 1))})[0];
   };

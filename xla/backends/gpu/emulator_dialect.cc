@@ -123,21 +123,25 @@ class Emulator final : public Dialect {
 
   void Complete() override {
     std::vector<llvm::Instruction*> instructions;
-    for (llvm::Instruction& instruction : llvm::instructions(*function_))
+    for (llvm::Instruction& instruction : llvm::instructions(*function_)) {
       instructions.push_back(&instruction);
+    }
     // From the end, so that splitting a block moves few instructions.
     for (llvm::Instruction* instruction : llvm::reverse(instructions)) {
       if (auto* load = llvm::dyn_cast<llvm::LoadInst>(instruction)) Check(*load, load->getType());
-      if (auto* store = llvm::dyn_cast<llvm::StoreInst>(instruction))
+      if (auto* store = llvm::dyn_cast<llvm::StoreInst>(instruction)) {
         Check(*store, store->getValueOperand()->getType());
+      }
       if (auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(instruction)) Check(*update, update->getType());
-      if (auto* swap = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(instruction))
+      if (auto* swap = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(instruction)) {
         Check(*swap, swap->getNewValOperand()->getType());
+      }
     }
     std::vector<uint64_t> description = {static_cast<uint64_t>(warp_size_), threads_meet_,
                                          signature_.arguments.size()};
-    for (const KernelSignature::Argument& argument : signature_.arguments)
+    for (const KernelSignature::Argument& argument : signature_.arguments) {
       description.push_back(argument.bytes);
+    }
     llvm::Constant* const words = llvm::ConstantDataArray::get(builder_.getContext(), description);
     new llvm::GlobalVariable(*function_->getParent(), words->getType(), /*isConstant=*/true,
                              llvm::GlobalValue::ExternalLinkage, words,

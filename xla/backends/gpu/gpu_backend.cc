@@ -103,8 +103,9 @@ class GpuCompilation final : public KernelCompilation {
     } else {
       EmitKernel(program_, architecture_, target_, function, schedules_[function.number], module);
     }
-    if (options_.gpu_ftz)
+    if (options_.gpu_ftz) {
       module.getFunction(function.symbol)->addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+    }
   }
 
   absl::StatusOr<std::string> MakeObject(llvm::Module& module) const override {

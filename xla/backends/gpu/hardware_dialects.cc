@@ -81,8 +81,9 @@ class Nvidia final : public HardwareDialect {
                               const LlvmValues& c) override {
     LlvmValues operands;
     for (const absl::Span<llvm::Value* const> factor : {absl::MakeConstSpan(a), absl::MakeConstSpan(b)}) {
-      for (size_t i = 0; i < factor.size(); i += 4 / ByteWidth(type))
+      for (size_t i = 0; i < factor.size(); i += 4 / ByteWidth(type)) {
         operands.push_back(RegisterOf(type, factor.subspan(i)));
+      }
     }
     operands.insert(operands.end(), c.begin(), c.end());
     llvm::Value* const sums =

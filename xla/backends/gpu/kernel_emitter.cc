@@ -45,8 +45,9 @@ class KernelEmitter {
     if (schedule_.threads == 1) dialect_->function().addFnAttr(kSmallLoopsAttribute);
     LocateBlock();
     absl::flat_hash_map<ArrayId, llvm::Value*> homes;
-    for (int i = 0; i < std::ssize(function_.buffers); ++i)
+    for (int i = 0; i < std::ssize(function_.buffers); ++i) {
       addresses_[function_.buffers[i]] = dialect_->Argument(i);
+    }
     for (const ArrayId array : schedule_.cached) {
       homes.insert(addresses_.extract(array));
       Copy(homes[array], AddressOf(array), array);
@@ -74,8 +75,9 @@ class KernelEmitter {
     };
     block_.block_in_tile = take(schedule_.blocks_per_tile);
     block_.tile_coordinates.resize(block_.tile_counts.size());
-    for (size_t axis = block_.tile_counts.size(); axis-- > 0;)
+    for (size_t axis = block_.tile_counts.size(); axis-- > 0;) {
       block_.tile_coordinates[axis] = take(block_.tile_counts[axis]);
+    }
   }
 
   llvm::Value* AddressOf(ArrayId array) {

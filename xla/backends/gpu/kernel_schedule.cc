@@ -1,7 +1,6 @@
 #include "xla/backends/gpu/kernel_schedule.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "xla/base/arithmetic.h"
 #include "xla/buffers/packing.h"
@@ -20,8 +19,6 @@ constexpr int64_t kMaxWorkInLoop = 1 << 18;
 // A loop this small is quickest in one thread, which needs no barriers and keeps its arrays in registers.
 constexpr int64_t kMaxIterationsInOneThread = 16;
 constexpr int64_t kMaxLocalBytes = 128;
-
-int64_t PowerOfTwoAbove(int64_t count) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(count)); }
 
 int64_t WorkOf(const Step& step, const Program& program) {
   if (step.kind == Step::Kind::kCopy) return program.arrays[step.writes[0]].bytes() * 2;
@@ -108,13 +105,15 @@ class Scheduler {
       for (const ArrayId array : ArraysOf(step)) {
         if (program_.arrays[array].place == Array::Place::kPrivate) Place(array);
       }
-      if (step.selector >= 0 && program_.arrays[step.selector].place == Array::Place::kPrivate)
+      if (step.selector >= 0 && program_.arrays[step.selector].place == Array::Place::kPrivate) {
         Place(step.selector);
+      }
     });
     for (const ArrayId array : function_.buffers) {
       const int64_t bytes = program_.arrays[array].bytes();
-      if (largest_in_loop_ == 0 || bytes > (schedule_.threads == 1 ? kMaxLocalBytes : kPrivateBytes / 8))
+      if (largest_in_loop_ == 0 || bytes > (schedule_.threads == 1 ? kMaxLocalBytes : kPrivateBytes / 8)) {
         continue;
+      }
       if (bytes == 0 || schedule_.shared_bytes + bytes > kPrivateBytes) continue;
       schedule_.cached.push_back(array);
       Place(array);

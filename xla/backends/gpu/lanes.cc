@@ -11,8 +11,9 @@ LlvmValues ToWords(llvm::IRBuilder<>& builder, const LlvmValues& values) {
       const unsigned width = part->getType()->getScalarSizeInBits();
       llvm::Value* const bits = builder.CreateBitCast(part, builder.getIntNTy(width));
       words.push_back(builder.CreateZExtOrTrunc(bits, builder.getInt32Ty()));
-      if (width > 32)
+      if (width > 32) {
         words.push_back(builder.CreateTrunc(builder.CreateLShr(bits, 32), builder.getInt32Ty()));
+      }
       return part;
     });
   }
@@ -26,8 +27,9 @@ LlvmValues FromWords(llvm::IRBuilder<>& builder, const LlvmValues& words, const 
     values.push_back(MapParts(builder, model, nullptr, [&](llvm::Value* part, llvm::Value*) {
       llvm::IntegerType* const type = builder.getIntNTy(part->getType()->getScalarSizeInBits());
       llvm::Value* bits = builder.CreateZExtOrTrunc(*next++, type);
-      if (type->getBitWidth() > 32)
+      if (type->getBitWidth() > 32) {
         bits = builder.CreateOr(bits, builder.CreateShl(builder.CreateZExt(*next++, type), 32));
+      }
       return builder.CreateBitCast(bits, part->getType());
     }));
   }

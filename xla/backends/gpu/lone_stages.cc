@@ -61,8 +61,9 @@ void TileTranspose(Program& program, Stage& stage, Block& steps) {
   Step kernel = Step::Kernel(stage);
   kernel.stages.clear();
   std::vector<ArrayId> squares;
-  for (const Node* load : loads)
+  for (const Node* load : loads) {
     squares.push_back(kernel.stages.emplace_back(Outline(stage, program, load, minor)).stores[0].array);
+  }
   std::vector<TileAxis> axes;
   Dimensions sizes;
   for (int loop = 0; loop < stage.loop_count(); ++loop) {

@@ -1,9 +1,9 @@
 #include "xla/backends/gpu/merge_sort.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
+#include "xla/backends/gpu/architecture.h"
 #include "xla/base/arithmetic.h"
 
 namespace kiln::gpu {
@@ -13,8 +13,6 @@ using Direction = Comparison::Direction;
 
 // The elements of a row that one block can merge by itself.
 constexpr int64_t kChunk = 1024;
-
-int64_t PowerOfTwoAbove(int64_t count) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(count)); }
 
 class MergeSort {
  public:
@@ -124,8 +122,9 @@ class MergeSort {
         merged};
     const Index target = row * next.stride + graph_.Quotient(place, pair) * merged + in_run;
     stage.stores.push_back({next.keys, target, key, guard});
-    if (next.positions >= 0)
+    if (next.positions >= 0) {
       stage.stores.push_back({next.positions, target, PositionAt(row, place, exists), guard});
+    }
     steps_.push_back(Step::Kernel(std::move(stage)));
     runs_ = next;
     chunk_ = merged_chunk;

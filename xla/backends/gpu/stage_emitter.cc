@@ -140,16 +140,18 @@ class StageEmitter {
       const Store& store = stage_.stores[0];
       const AtomicUpdate update = *FindAtomicUpdate(stage_, block_.program.graph);
       // Outside the guard's branch, whose code the node emitter does not keep track of.
-      for (const Node* operand : update.function.results.empty() ? Nodes{store.value} : update.operands)
+      for (const Node* operand : update.function.results.empty() ? Nodes{store.value} : update.operands) {
         nodes_.Emit(operand);
+      }
       return If(store.guard ? nodes_.Emit(store.guard) : builder_.getTrue(), none,
                 [&] { EmitAtomicUpdate(update, store, nodes_, flow_, block_.dialect, block_.target); });
     }
     // A load that is hoisted would also be made by the threads that have no item, while this one stores.
     if (stage_.LoopsOfKind(kSequential) != 0 || schedule_.items() == 1) {
       for (const Access& access : AccessesOf(stage_)) {
-        if (access.load && std::ranges::count(stage_.stores, access.array, &Store::array) > 0)
+        if (access.load && std::ranges::count(stage_.stores, access.array, &Store::array) > 0) {
           nodes_.MarkUpdated(access.array);
+        }
       }
     }
     Nest(kSequential, 0, none, [&] { Stores(stage_.stores, Values(stage_.stores)); });
@@ -167,8 +169,9 @@ class StageEmitter {
 
   LlvmValues Identities() {
     LlvmValues totals;
-    for (size_t i = 0; i < stage_.stores.size() / schedule_.terms; ++i)
+    for (size_t i = 0; i < stage_.stores.size() / schedule_.terms; ++i) {
       totals.push_back(nodes_.Emit(stage_.combiner.identity[i % width_]));
+    }
     return totals;
   }
 
@@ -238,8 +241,9 @@ class StageEmitter {
     block_.dialect.Barrier();
     flow_.If(builder_.CreateIsNull(member_), totals, [&] {
       for (int warp = 1; warp < schedule_.group / in_warp; ++warp) {
-        for (size_t word = 0; word < words.size(); ++word)
+        for (size_t word = 0; word < words.size(); ++word) {
           words[word] = builder_.CreateLoad(builder_.getInt32Ty(), address(word, warp));
+        }
         Merge(totals, FromWords(builder_, words, totals));
       }
     });
@@ -259,14 +263,16 @@ class StageEmitter {
         const LlvmValues earlier =
             ValuesOfLane(block_.dialect, builder_, sums, builder_.CreateSub(block_.thread, step));
         const LlvmValues longer = nodes_.Combine(stage_.combiner, earlier, sums);
-        for (size_t i = 0; i < width_; ++i)
+        for (size_t i = 0; i < width_; ++i) {
           sums[i] = SelectLanes(builder_, builder_.CreateICmpUGE(member_, step), longer[i], sums[i]);
+        }
       }
       carry = nodes_.Combine(stage_.combiner, carry, sums);
       Within(term, none, [&] { Stores(stage_.stores, carry); });
-      if (schedule_.group > 1)
+      if (schedule_.group > 1) {
         carry = ValuesOfLane(block_.dialect, builder_, carry,
                              builder_.CreateOr(block_.thread, schedule_.group - 1));
+      }
     });
   }
 

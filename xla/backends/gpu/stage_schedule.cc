@@ -1,7 +1,6 @@
 #include "xla/backends/gpu/stage_schedule.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <numeric>
 #include <utility>
@@ -138,8 +137,9 @@ class Scheduler {
         if (!(loop.kind == kParallel ? may_lose_threads : may_lose_terms)) continue;
         if (std::gcd(loop.extent, loop.last_extent) % (2 * box[i]) != 0) continue;
         box[i] *= 2;
-        if (const double count = AccessesPerIteration(accesses, box); count < fewest)
+        if (const double count = AccessesPerIteration(accesses, box); count < fewest) {
           std::tie(best, fewest) = std::pair(i, count);
+        }
         box[i] /= 2;
       }
       if (best < 0) break;
@@ -168,8 +168,9 @@ class Scheduler {
     for (int i = 0; i < original.loop_count(); ++i) {
       const Loop& loop = original.loops[i];
       corner.push_back(stage_.AddLoop(program_.graph, loop.extent / box[i], loop.kind) * box[i]);
-      if (loop.ragged_axis >= 0)
+      if (loop.ragged_axis >= 0) {
         stage_.loops.back() = {loop.extent / box[i], loop.kind, loop.ragged_axis, loop.last_extent / box[i]};
+      }
       if (loop.kind == kCombined) schedule_.terms *= static_cast<int>(box[i]);
       fastest_first.insert(fastest_first.begin(), i);
     }
@@ -177,8 +178,9 @@ class Scheduler {
     for (int64_t number = 0; number < Product(box); ++number) {
       Substitution substitution(&program_.graph);
       int64_t rest = number;
-      for (const int i : fastest_first)
+      for (const int i : fastest_first) {
         substitution.Set(i, corner[i] + std::exchange(rest, rest / box[i]) % box[i]);
+      }
       Stage copy{.stores = original.stores};
       Substitute(copy, substitution);
       stage_.stores.insert(stage_.stores.end(), copy.stores.begin(), copy.stores.end());
@@ -189,8 +191,7 @@ class Scheduler {
     const int64_t terms = Iterations(stage_, kCombined), items = schedule_.items();
     const bool is_scan = stage_.kind == Stage::Kind::kScan;
     // Neighbours in different groups should still fill a sector or two.
-    const int64_t neighbours =
-        schedule_.group_is_minor ? 1 : std::min<int64_t>(std::bit_ceil<uint64_t>(items), 8);
+    const int64_t neighbours = schedule_.group_is_minor ? 1 : std::min<int64_t>(PowerOfTwoAbove(items), 8);
     const int64_t largest = is_scan ? std::min(budget_.warp_size, budget_.block) : budget_.block / neighbours;
     for (int& group = schedule_.group; 2 * group <= std::min(largest, terms);) {
       const bool coalesces = schedule_.group_is_minor && group < budget_.warp_size &&

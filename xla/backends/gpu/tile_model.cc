@@ -65,8 +65,9 @@ class Model {
   // The outermost axes first, so that a tile is contiguous.
   Dimensions CutTo(int64_t iterations) const {
     int64_t pieces = 1;
-    for (const StageProfile* profile : stages_)
+    for (const StageProfile* profile : stages_) {
       pieces = std::max(pieces, CeilDivide(profile->stage->Iterations(), iterations));
+    }
     Dimensions sizes = WholeAxes();
     for (int64_t& size : sizes) pieces = Cut(size, pieces);
     return sizes;
@@ -101,8 +102,9 @@ class Model {
   double TileBytes(const StageProfile::Stream& stream, DimensionSpan extents, int thread_loop) const {
     const Array& array = program_.arrays[stream.array];
     double elements = 1;
-    for (size_t loop = 0; loop < extents.size(); ++loop)
+    for (size_t loop = 0; loop < extents.size(); ++loop) {
       elements *= stream.variables & Only(static_cast<int>(loop)) ? extents[loop] : 1;
+    }
     int64_t run = 1;
     for (const auto& [stride, loop] : stream.strides) run *= stride == run ? extents[loop] : 1;
     const bool is_transposed =
@@ -130,17 +132,20 @@ class Model {
         if (stage.loops[loop].kind == kCombined) partials *= CeilDivide(extents[loop], sizes[i]);
         extents[loop] = sizes[i];
       }
-      for (int loop = 0; loop < stage.loop_count(); ++loop)
+      for (int loop = 0; loop < stage.loop_count(); ++loop) {
         terms *= stage.loops[loop].kind == kParallel ? 1 : extents[loop];
-      if (partials > 1)
+      }
+      if (partials > 1) {
         extra +=
             kLaunch + 8 * partials * stage.Iterations(stage.LoopsOfKind(kParallel)) / kMemoryBytesPerCycle;
+      }
       const auto iterations = static_cast<double>(Product(extents));
       operations += iterations * stages_[number]->rate.cycles_per_iteration;
       latency += kStageLatency;
-      if (is_fused)
+      if (is_fused) {
         latency += kTripLatency * std::max(iterations / kBlockThreads / 4,
                                            stage.kind == Stage::Kind::kScan ? terms / 16 : 0);
+      }
       // Alone, a transpose goes through shared memory.
       const int thread_loop = is_fused && stage.kind == Stage::Kind::kMap ? stage.MinorLoop() : -1;
       for (const StageProfile::Stream& stream : stages_[number]->streams) {
@@ -170,8 +175,9 @@ class Model {
   // The most that is live during any stage.
   double SharedBytes(DimensionSpan sizes) const {
     double share = 1;
-    for (size_t i = 0; i < axes_.size(); ++i)
+    for (size_t i = 0; i < axes_.size(); ++i) {
       share *= static_cast<double>(sizes[i]) / static_cast<double>(axes_[i].extent);
+    }
     std::vector<double> live(stages_.size());
     for (const ArrayId array : internal_) {
       const auto uses = [&](const StageProfile* profile) {
@@ -179,8 +185,9 @@ class Model {
       };
       const auto first = std::ranges::find_if(stages_, uses),
                  last = std::find_if(stages_.rbegin(), stages_.rend(), uses).base();
-      for (auto stage = first; stage < last; ++stage)
+      for (auto stage = first; stage < last; ++stage) {
         live[stage - stages_.begin()] += share * program_.arrays[array].bytes();
+      }
     }
     return std::ranges::max(live);
   }

@@ -41,8 +41,9 @@ void WarpCode::Store(ElementType type, llvm::Value* address, Expr value) {
 
 llvm::Value* WarpCode::Factor(Expr value, ElementType type) {
   if (type == ElementType::kF32) return value.value();
-  if (llvm::Value* const bits = type == ElementType::kBF16 ? dialect_.ToBfloat(value.value()) : nullptr)
+  if (llvm::Value* const bits = type == ElementType::kBF16 ? dialect_.ToBfloat(value.value()) : nullptr) {
     return bits;
+  }
   return ToMemory(builder_, emitter_.features, type,
                   EmitElementwise(builder_, emitter_.features, Opcode::kConvert, {}, ElementType::kF32, type,
                                   {value.value()}));
@@ -93,8 +94,9 @@ Tile WarpCode::Map(Tile tile, absl::FunctionRef<Expr(Expr)> function) const {
 }
 
 void WarpCode::Multiply(ElementType type, const Tile& a, const Tile& b, Tile& sums, bool is_precise) {
-  if (type != ElementType::kF32 || warp_size_ == 64 || !is_precise)
+  if (type != ElementType::kF32 || warp_size_ == 64 || !is_precise) {
     return MultiplyAsHardwareDoes(type, a, b, sums);
+  }
   // Three TF32 products of the factors' high and low parts. Infinities and NaNs go only into the last.
   const auto finite_high = [](Expr x) { return Select(x - x == 0, FloatFromBits(Bits(x) & ~0x1fff), 0); };
   const auto low = [&](Expr x) { return Select(x - x == 0, x - finite_high(x), 0); };

@@ -33,8 +33,9 @@ void WarpKernels::Emit(const Function& function, const Target& target, llvm::Mod
   const WarpKernel& kernel = *Find(*function.step);
   const Instruction& call = *function.step->instruction;
   KernelSignature signature{function.symbol, kernel.threads};
-  for (const Value operand : call.operands)
+  for (const Value operand : call.operands) {
     signature.arguments.push_back({operand.shape().byte_size(), true});
+  }
   for (const Shape& shape : call.shapes) signature.arguments.push_back({shape.byte_size(), false});
   llvm::IRBuilder<> builder(module.getContext());
   const std::unique_ptr<Dialect> dialect = Dialect::Create(architecture_, signature, module, builder);

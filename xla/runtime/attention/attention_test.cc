@@ -44,8 +44,9 @@ class Example {
                       {kS32, {count + 1}},
                       {kS32, {1}}};
     call_.results = {call_.operands[0]};
-    for (const auto& [name, value] : c.numbers)
+    for (const auto& [name, value] : c.numbers) {
       call_.attributes.push_back({name, Literal::Scalar(kF64, value)});
+    }
     SetInteger(call_.attributes, "num_kv_pages_per_block", std::clamp<int64_t>(100 / c.page_size, 1, widest));
     SetInteger(call_.attributes, "num_queries_per_block", 20);
     for (const auto& [name, value] : c.integers) SetInteger(call_.attributes, name, value);
@@ -65,8 +66,9 @@ class Example {
       for (int64_t page = 0; page * c.page_size < keys; ++page, order.pop_back()) {
         operands_[kPageTable].SetInteger(s * widest + page, order.back());
       }
-      for (int64_t key = problem_.FirstKey(keys - queries); key < keys; ++key)
+      for (int64_t key = problem_.FirstKey(keys - queries); key < keys; ++key) {
         Fill(kPages, At(s, key, 0), token_size);
+      }
     }
     operands_[kSequenceCount].SetInteger(0, count);
   }

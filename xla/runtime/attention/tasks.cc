@@ -26,8 +26,9 @@ int64_t CostOf(const AttentionProblem& problem, const Task& task) {
 
 int64_t WantedPieces(const AttentionProblem& problem, const Task& task, int64_t tasks_in_sequence) {
   const int64_t keys = task.end_key - task.first_key;
-  if (!task.streams)
+  if (!task.streams) {
     return std::min(keys / kShortestPackedPiece, kPackedTasksPerSequence / tasks_in_sequence);
+  }
   const int64_t bytes = keys * 2 * task.heads * problem.head_size * ByteWidth(problem.cache_type);
   const int64_t unit = kStreamedUnitBytes * std::min(problem.sequences, kSequencesForLargestUnit);
   return static_cast<int64_t>(std::sqrt(bytes / unit));

@@ -36,8 +36,9 @@ void AddMove(Call& call, int source, std::byte* from, absl::Span<const int> targ
   Move move{{source, from}, {}, size};
   for (const int target : targets) {
     const Participant& receiver = call.participants[target];
-    if (from != nullptr || receiver.is_here())
+    if (from != nullptr || receiver.is_here()) {
       move.targets.push_back({target, receiver.buffer(output, offset)});
+    }
   }
   if (size > 0 && !move.targets.empty()) call.moves.push_back(std::move(move));
 }
@@ -105,8 +106,9 @@ absl::StatusOr<std::vector<Slices>> ExchangeSlices(const Call& ragged, Communica
     if (!participant.is_here()) continue;
     const auto read = [&](const void* from, std::vector<int64_t>& to) {
       to.resize(ragged.operation.slice_count);
-      if (participant.stream != nullptr)
+      if (participant.stream != nullptr) {
         return status.Update(participant.stream->Copy(from, to.data(), size));
+      }
       std::memcpy(to.data(), from, size);
     };
     read(participant.buffer(kInputOffsets), slices[device].sent_offsets);

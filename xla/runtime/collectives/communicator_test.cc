@@ -60,8 +60,9 @@ class Rig {
   std::vector<absl::Status> Run(const Operation& operation, std::vector<std::vector<void*>> buffers) {
     std::vector<absl::Status> statuses(count_);
     std::vector<std::thread> threads;
-    for (int i = 0; i < count_; ++i)
+    for (int i = 0; i < count_; ++i) {
       threads.emplace_back([&, i] { statuses[i] = RunProcess(i, operation, buffers); });
+    }
     for (std::thread& thread : threads) thread.join();
     return statuses;
   }
@@ -81,8 +82,9 @@ class Rig {
       if (participant.process != process) continue;
       participant.device = layout_.uses_nccl ? &Gpu(device) : &HostDevice();
       participant.buffers = buffers[device].data();
-      if (layout_.uses_nccl)
+      if (layout_.uses_nccl) {
         participant.stream = streams.emplace_back(*participant.device->CreateStream()).get();
+      }
     }
     const Operation* const listed = &operation;
     const RunTerms terms{fingerprints[process], {&listed, 1}, timeout};
@@ -105,8 +107,9 @@ class Rig {
 
 Array InputOf(int device, size_t size) {
   Array input(size);
-  for (size_t i = 0; i < size; ++i)
+  for (size_t i = 0; i < size; ++i) {
     input[i] = static_cast<int32_t>((i * 7919 + device * 104729 + size) % 1000) - 500;
+  }
   return input;
 }
 
@@ -141,8 +144,9 @@ std::vector<absl::Status> Perform(Rig& rig, Operation operation, const std::vect
   }
   for (int device = 0; device < kDevices; ++device) {
     for (const size_t size : sizes) arrays[device].push_back(InputOf(device, size));
-    for (const Operation::Piece& piece : operation.pieces)
+    for (const Operation::Piece& piece : operation.pieces) {
       arrays[device].emplace_back(piece.output_size / 4, -1);
+    }
     for (Array& array : arrays[device]) buffers[device].push_back(array.data());
   }
   const std::vector<absl::Status> statuses = rig.Run(operation, buffers);
@@ -174,8 +178,9 @@ TEST_P(CommunicatorTest, EveryKindFollowsItsDefinition) {
       {.kind = Message::PERMUTE, .groups = {{0, 3}, {3, 2}, {1, 1}}, .left_out = {0}},
       {.kind = Message::BROADCAST, .groups = {{1, 2, 3}}, .left_out = {0}},
   };
-  for (const Operation& operation : operations)
+  for (const Operation& operation : operations) {
     EXPECT_THAT(Perform(rig, operation, {4, 9004, 100}), Each(absl::OkStatus()));
+  }
 }
 
 // Device d sends its row e, which holds 10 d + e, to row 3 - d of each later device e.
@@ -239,8 +244,9 @@ TEST(HostCommunicatorTest, RefusesAGroupOfWhichOnlySomeArrive) {
 TEST(NcclCommunicatorTest, DifferentProgramsFailInBothProcesses) {
   Rig rig({true, {0, 0, 1, 1}});
   rig.fingerprints[1] = 1;
-  for (const absl::Status& status : Perform(rig, SumOfAll(), {4}))
+  for (const absl::Status& status : Perform(rig, SumOfAll(), {4})) {
     EXPECT_THAT(status.message(), HasSubstr("different programs"));
+  }
 }
 
 TEST(NcclCommunicatorTest, AStalledPeerIsAnErrorFromThenOn) {

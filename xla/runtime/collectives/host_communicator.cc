@@ -81,8 +81,9 @@ class Post {
     for (const Letter& letter : letters) size += letter.size;
     std::byte* place = bundles_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(size)).get();
     letters_.push_back({letters[0].process, place, size});
-    for (const Letter& letter : letters)
+    for (const Letter& letter : letters) {
       bundled_.emplace_back(letter, std::exchange(place, place + letter.size));
+    }
   }
 
   std::vector<Letter> letters_;

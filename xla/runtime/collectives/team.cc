@@ -30,8 +30,9 @@ absl::StatusOr<std::shared_ptr<Team>> Team::Create(std::vector<TeamMember> membe
 
 void Team::Abandon(const absl::Status& cause) {
   if (!spans_processes_) return;
-  if (const absl::StatusOr<collectives::Network*> network = cluster_->network(); network.ok())
+  if (const absl::StatusOr<collectives::Network*> network = cluster_->network(); network.ok()) {
     (*network)->Fail(cause);
+  }
   cluster_->cliques().Abort(cause);
 }
 

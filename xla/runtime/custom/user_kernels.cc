@@ -139,8 +139,9 @@ absl::Status Register(const KilnKernel* given) {
   CustomKernel custom;
   custom.check = [kernel, traits](const KernelCall& call, Device*) -> absl::StatusOr<KernelTraits> {
     const CallView view(call);
-    if (kernel.check)
+    if (kernel.check) {
       KILN_RETURN_IF_ERROR(view.Outcome(kernel.check(&view), absl::StatusCode::kInvalidArgument));
+    }
     return traits;
   };
   custom.scratch_size = [kernel](const KernelCall& call, Device*) -> absl::StatusOr<int64_t> {

@@ -119,8 +119,9 @@ class LentMemory {
   absl::Status Lend(Stream& stream, AllocateArguments& arguments) {
     constexpr size_t kPoolAlignment = 256;
     MemoryPool* const pool = stream.ordered_memory();
-    if (pool == nullptr)
+    if (pool == nullptr) {
       return absl::FailedPreconditionError("A handler that is being captured cannot allocate");
+    }
     const size_t alignment = std::max(arguments.alignment, kPoolAlignment);
     KILN_ASSIGN_OR_RETURN(DeviceMemory memory, pool->Allocate(arguments.size + alignment - kPoolAlignment));
     arguments.data = reinterpret_cast<void*>(RoundUp(reinterpret_cast<intptr_t>(memory.get()), alignment));
@@ -140,8 +141,9 @@ class LentMemory {
 };
 
 Error* Allocate(AllocateArguments* arguments) {
-  if (Stream* const stream = StreamOf(arguments->context))
+  if (Stream* const stream = StreamOf(arguments->context)) {
     return ToError(LentMemory::Get().Lend(*stream, *arguments));
+  }
   const size_t alignment = std::max(arguments->alignment, alignof(std::max_align_t));
   const int error = posix_memalign(&arguments->data, alignment, arguments->size);
   return ToError(absl::ErrnoToStatus(error, absl::StrCat("Cannot allocate ", arguments->size, " bytes")));

@@ -116,8 +116,9 @@ class Reader {
     KILN_RETURN_IF_ERROR(ParseFirstSection(program));
     proto::Manifest manifest;
     manifest.set_name(program.name());
-    for (const proto::Shape& shape : program.parameters())
+    for (const proto::Shape& shape : program.parameters()) {
       *manifest.add_parameters()->mutable_shape() = shape;
+    }
     for (const proto::Shape& shape : program.results()) *manifest.add_results()->mutable_shape() = shape;
     proto::Variant& variant = *manifest.add_variants();
     variant.set_target("host");

@@ -236,8 +236,9 @@ TEST_P(GpuExecutableTest, ThreadsShareAnExecutableAndAStream) {
   std::vector<std::jthread> threads;
   for (int slot = 0; slot < 6; ++slot) {
     threads.emplace_back([&, slot] {
-      for (int i = 0; i < 30; ++i)
+      for (int i = 0; i < 30; ++i) {
         EXPECT_EQ(Run({slot, i, 0, 0}, slot).value(), (Ints{13 * slot, 13 * i, 0, 0}));
+      }
     });
   }
 }
@@ -366,8 +367,9 @@ class FickleThunk : public Thunk {
 
   absl::Status Execute(void* const* buffers, RunState& run) const override {
     ++executions;
-    if (reinterpret_cast<intptr_t>(buffers[1]) / 32 % 3 == 0)
+    if (reinterpret_cast<intptr_t>(buffers[1]) / 32 % 3 == 0) {
       KILN_RETURN_IF_ERROR(run.stream->Fill(buffers[1], 0, 1));
+    }
     return run.stream->Copy(buffers[0], buffers[1], sizeof(Ints));
   }
   bool CanBeCaptured() const override { return true; }
@@ -383,8 +385,9 @@ TEST_P(GpuExecutableTest, PreparesKernelsOnceAndFollowsWhatTheyEnqueue) {
   for (int i = 0; i < 5; ++i) EXPECT_EQ(Run({i, 1, 2, 3}).value(), (Ints{2 * i, 2, 4, 6}));
   EXPECT_EQ(FickleThunk::executions, 2);
   ExpectCalls({{"Launch", 0}}, [&] {
-    for (int slot = 1; slot < 16; ++slot)
+    for (int slot = 1; slot < 16; ++slot) {
       EXPECT_EQ(Run({slot, 1, 2, 3}, slot).value(), (Ints{2 * slot, 2, 4, 6}));
+    }
   });
   EXPECT_EQ(FickleThunk::preparations, 1);
   control_.take_refusals();  // Of the patches that could not follow.

@@ -18,8 +18,9 @@ class LaunchThunk final : public Thunk {
 
   absl::Status Execute(void* const* buffers, RunState& run) const override {
     if (dimensions_.blocks[0] == 0) return absl::OkStatus();
-    if (run.commands != nullptr)
+    if (run.commands != nullptr) {
       return run.commands->AddLaunch(*kernel_, dimensions_, {buffers, argument_count_});
+    }
     return run.stream->Launch(*kernel_, dimensions_, {buffers, argument_count_});
   }
   bool CanBeCaptured() const override { return true; }
@@ -38,8 +39,9 @@ void FindSymbols(const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks,
     if (thunk.has_launch() && object < symbols.size()) symbols[object] = thunk.launch().symbol();
     FindSymbols(thunk.loop().condition(), symbols);
     FindSymbols(thunk.loop().body(), symbols);
-    for (const proto::ThunkList& branch : thunk.conditional().branches())
+    for (const proto::ThunkList& branch : thunk.conditional().branches()) {
       FindSymbols(branch.thunks(), symbols);
+    }
   }
 }
 

@@ -117,8 +117,9 @@ class Multiplier {
   // Whether the right operand lies just as packing would put it, which constants may, and is better read in
   // place. One tile packs nothing anyway, and many gain more from fetching their rows ahead.
   bool IsPanel(const ProductNest& nest) const {
-    if (rows_.size() <= kernels_.widths[panel_vectors_ - 1].max_rows || rows_.size() > kMaxBlockRows)
+    if (rows_.size() <= kernels_.widths[panel_vectors_ - 1].max_rows || rows_.size() > kMaxBlockRows) {
       return false;
+    }
     if (!streams_ || packs_lhs_ || columns_ != panel_vectors_ * kernels_.lanes ||
         kernels_.widths[panel_vectors_ - 1].reading_ahead[0] == nullptr) {
       return false;

@@ -159,8 +159,9 @@ class Tile {
 #pragma unroll
       for (int j = 0; j < kSide; ++j) {
         if (j > 0) row_total = row_total + square[i][j];
-        if (i < rows_ && j < columns_)
+        if (i < rows_ && j < columns_) {
           hn::StoreU(square[i][j], kFloats, out_ + i * row_stride + j * column_stride + output);
+        }
       }
       total = total + row_total;
     }
@@ -176,13 +177,15 @@ class Tile {
       for (int tap = 0; tap < 9; ++tap) {
         const float* pixels[kSide];
         Vector parts[kSide];
-        for (int j = 0; j < kSide; ++j)
+        for (int j = 0; j < kSide; ++j) {
           pixels[j] = Pixel(i + tap / 3, j + tap % 3), parts[j] = hn::Zero(kFloats);
+        }
         const float* weights = task_.weights + tap * problem_.inputs * problem_.outputs + output;
         for (int64_t input = 0; input < problem_.inputs; ++input, weights += problem_.outputs) {
           const Vector weight = hn::LoadU(kFloats, weights);
-          for (int j = 0; j < kSide; ++j)
+          for (int j = 0; j < kSide; ++j) {
             parts[j] = Scaled(pixels[j] ? pixels[j][input] : 0, weight, parts[j]);
+          }
         }
         for (int j = 0; j < kSide; ++j) sums[j] = sums[j] + parts[j];
       }

@@ -20,8 +20,9 @@ namespace {
 template <typename Nodes, typename Get>
 std::vector<Operation> OperationsOf(const Nodes& nodes, Get get) {
   std::vector<Operation> all;
-  for (const auto& node : nodes)
+  for (const auto& node : nodes) {
     all.insert(all.end(), get(node).operations.begin(), get(node).operations.end());
+  }
   return all;
 }
 

@@ -151,8 +151,9 @@ absl::StatusOr<Operation> MakeLaunch(Function* function, const LaunchDimensions&
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (code->argument_bytes[i] == 0) continue;
       auto hold = HoldMemory(arguments[i], code->argument_bytes[i], *context);
-      if (!hold.ok())
+      if (!hold.ok()) {
         return Refuse(kIllegalAddress, "Argument ", i, " of ", name, ": ", hold.status().message());
+      }
       holds.push_back(*std::move(hold));
     }
     return code->run(dimensions, arguments);

@@ -131,8 +131,9 @@ absl::Status AllocatePinned(void** data, size_t size, unsigned) {
   return AllocateIn(MemorySpace::kPinned, data, size);
 }
 absl::Status AllocateUnified(void** data, size_t size, unsigned flags) {
-  if (flags != kUnifiedForAllStreams)
+  if (flags != kUnifiedForAllStreams) {
     return Refuse(kInvalidValue, "Unified memory must be attached to something");
+  }
   return AllocateIn(MemorySpace::kUnified, data, size);
 }
 absl::Status Free(void* data) { return FreeIn(false, data); }
@@ -194,8 +195,9 @@ absl::Status EnablePeer(const Context& peer) {
 
 absl::StatusOr<int> OrdinalOf(const void* address) {
   const std::shared_ptr<Allocation> allocation = Allocations::Get().Find(address);
-  if (allocation == nullptr || allocation->is_freed)
+  if (allocation == nullptr || allocation->is_freed) {
     return Refuse(kInvalidValue, "The address is in no allocation");
+  }
   return allocation->context->description.ordinal;
 }
 

@@ -38,8 +38,9 @@ struct Queue : simulated::Handle {
     KILN_RETURN_IF_ERROR(work->Enqueue(std::move(function)));
     if (++pushes % kHalfLength != 0) return absl::OkStatus();
     KILN_ASSIGN_OR_RETURN(std::shared_ptr<Event> event, work->Record());
-    if (const std::shared_ptr<Event> earlier = halfway.exchange(std::move(event)))
+    if (const std::shared_ptr<Event> earlier = halfway.exchange(std::move(event))) {
       earlier->Wait().IgnoreError();
+    }
     return absl::OkStatus();
   }
 
@@ -210,8 +211,9 @@ absl::Status AwaitMarker(Marker* marker) {
 absl::Status GetMilliseconds(float* milliseconds, Marker* start, Marker* end) {
   for (Marker* const marker : {start, end}) {
     KILN_RETURN_IF_ERROR(CheckCurrent(marker));
-    if (!marker->is_timed || marker->latest == nullptr)
+    if (!marker->is_timed || marker->latest == nullptr) {
       return Refuse(kInvalidHandle, "The event has no time");
+    }
     KILN_RETURN_IF_ERROR(QueryMarker(marker));
   }
   *milliseconds = std::chrono::duration<float, std::milli>(end->latest->time - start->latest->time).count();

@@ -74,8 +74,9 @@ Context* NewContext(Context::Rules rules, DeviceDescription description, int ord
 absl::StatusOr<Context*> ContextOf(int device) {
   return WithState([&](State& state) -> absl::StatusOr<Context*> {
     if (!state.is_initialized) return Refuse(kNotInitialized, "The driver has not been initialised");
-    if (static_cast<size_t>(device) >= state.contexts.size())
+    if (static_cast<size_t>(device) >= state.contexts.size()) {
       return Refuse(kInvalidDevice, "There is no device ", device);
+    }
     return state.contexts[device];
   });
 }
@@ -137,8 +138,9 @@ absl::Status EnablePeer(const Context& peer) {
 simulated::KernelCode MakeKernel(std::string_view name, int argument_count) {
   const auto run = [name = std::string(name)](const LaunchDimensions&, absl::Span<void* const> arguments) {
     KILN_RETURN_IF_ERROR(Count(name));
-    if (const auto body = WithState([&](State& state) { return state.entries[name].body; }))
+    if (const auto body = WithState([&](State& state) { return state.entries[name].body; })) {
       body(arguments.data());
+    }
     return absl::OkStatus();
   };
   return {{.registers_per_thread = 128, .static_shared_bytes = 0, .max_threads_per_block = 512},

@@ -155,9 +155,10 @@ TEST_P(ExecutorTest, SaysWhyAKernelDoesNotLoad) {
   std::string foreign = IsCuda() ? ".version 8.7\n.target sm_120\n" : image_;
   if (!IsCuda()) foreign[48] = 0x3f;  // The processor in the header's flags: gfx90a.
   EXPECT_EQ(device_->LoadKernel(foreign, "Add").status().code(), Code::kFailedPrecondition);
-  if (IsCuda())
+  if (IsCuda()) {
     EXPECT_THAT(device_->LoadKernel(".version 10.0\n.target sm_90\n", "Add").status().message(),
                 HasSubstr("newer than the driver"));
+  }
   ignores_refusals_ = true;
 }
 

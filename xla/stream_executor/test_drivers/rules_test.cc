@@ -78,8 +78,9 @@ TEST_P(RulesTest, Events) {
               IsRefusedWith(driver::kInvalidHandle));
   std::promise<void> gate;
   ASSERT_OK(stream_->Enqueue([opened = gate.get_future()] { opened.wait(); }));
-  for (driver::Marker* marker : {timed.get(), untimed.get()})
+  for (driver::Marker* marker : {timed.get(), untimed.get()}) {
     EXPECT_OK(driver_->RecordMarker(marker, queue_));
+  }
   EXPECT_THAT(driver_->GetMilliseconds(&milliseconds, timed.get(), timed.get()),
               IsRefusedWith(driver::kNotReady));
   gate.set_value();

@@ -14,8 +14,9 @@ Context* MakeContext(int ordinal) {
 }
 
 absl::Status GetDeviceAttribute(int* value, int attribute, int device) {
-  if (attribute != cuda::kHasClusters)
+  if (attribute != cuda::kHasClusters) {
     return GetCommonAttribute<cuda::DeviceAttribute>(value, attribute, device);
+  }
   *value = 1;
   return ContextOf(device).status();
 }
@@ -43,8 +44,9 @@ absl::StatusOr<simulated::KernelCode> FindKernel(std::string_view ptx, std::stri
   if (start == std::string_view::npos) return absl::NotFoundError("The module has no such kernel");
   const std::string_view heading = ptx.substr(start, ptx.find('{', start) - start);
   simulated::KernelCode kernel = MakeKernel(name, CountOccurrences(heading, ".param"));
-  if (const int bound = NumberAfter(heading, ".maxntid "); bound > 0)
+  if (const int bound = NumberAfter(heading, ".maxntid "); bound > 0) {
     kernel.metadata.max_threads_per_block = bound;
+  }
   return kernel;
 }
 
@@ -92,8 +94,9 @@ absl::Status LaunchInClusters(const cuda::LaunchConfiguration* launch, Function*
                               void**) {
   LaunchDimensions dimensions = DimensionsOf(*launch);
   for (const cuda::LaunchAttribute& attribute : absl::Span(launch->attributes, launch->attribute_count)) {
-    if (attribute.id != cuda::kClusterAttribute)
+    if (attribute.id != cuda::kClusterAttribute) {
       return Refuse(kInvalidValue, "A launch has no such attribute");
+    }
     dimensions.cluster = attribute.cluster;
   }
   return simulated::LaunchKernel(function, dimensions, launch->queue, parameters);

@@ -48,10 +48,12 @@ absl::Status LoadModule(Module** module, const void* image) {
   if (std::strncmp(bytes, ELFMAG, SELFMAG) != 0) return Refuse(kInvalidImage, "The image is not ELF");
   Elf64_Ehdr header;
   std::memcpy(&header, bytes, sizeof header);
-  if (header.e_machine != kAmdGpuMachine || header.e_type != ET_DYN)
+  if (header.e_machine != kAmdGpuMachine || header.e_type != ET_DYN) {
     return Refuse(kInvalidImage, "The image is no linked code object");
-  if ((header.e_flags & kProcessorMask) != kGfx942)
+  }
+  if ((header.e_flags & kProcessorMask) != kGfx942) {
     return Refuse(kNoBinaryForGpu, "The code object is another GPU's");
+  }
   // Like HIP, this goes on reading the caller's copy.
   const std::string_view object(bytes, header.e_shoff);
   *module = simulated::LoadModule([object](std::string_view name) { return FindKernel(object, name); });

@@ -46,8 +46,9 @@ class DenseSource final : public AttentionSource {
   // The row's offset in each array.
   math::Exprs Locate(Expr row) override {
     math::Exprs offsets;
-    for (int array = 0; array <= layout_.result(); ++array)
+    for (int array = 0; array <= layout_.result(); ++array) {
       offsets.push_back(Offset(array, layout_.rows, first_row_ + row));
+    }
     return offsets;
   }
 
@@ -108,8 +109,9 @@ class DenseSource final : public AttentionSource {
 std::string TextOf(const Layout& layout, const AttentionTiles& tiles) {
   std::string text = absl::StrCat("attention of ", tiles.ToString(), " over [",
                                   absl::StrJoin(layout.extents, ","), "], strides");
-  for (const Dimensions& strides : layout.strides)
+  for (const Dimensions& strides : layout.strides) {
     absl::StrAppend(&text, " [", absl::StrJoin(strides, ","), "]");
+  }
   for (const DenseAttention::Operation& operation : layout.operations) {
     absl::StrAppend(&text, ", ", operation.opcode);
     for (const auto& [constant, other] : operation.operands) {

@@ -37,22 +37,25 @@ std::optional<View> Behind(const View& view) {
   if (instruction.operands.size() != 1) return std::nullopt;
   View operand{instruction.operands[0]};
   const Dimensions& sizes = operand.value.dimensions();
-  if (instruction.opcode == kTranspose)
+  if (instruction.opcode == kTranspose) {
     operand.labels = Pick(view.labels, InversePermutation(instruction.get<Axes>().values));
+  }
   if (instruction.opcode == kBroadcast) operand.labels = Pick(view.labels, instruction.get<Axes>().values);
   if (instruction.opcode == kReshape) {
     size_t next = 0;
     for (const int64_t size : sizes) {
       while (size != 1 && next < view.labels.size() && view.value.dimensions()[next] == 1) ++next;
-      if (size != 1 && (next == view.labels.size() || view.value.dimensions()[next] != size))
+      if (size != 1 && (next == view.labels.size() || view.value.dimensions()[next] != size)) {
         return std::nullopt;
+      }
       operand.labels.push_back(size == 1 ? View::kUnit : view.labels[next++]);
     }
   } else if (instruction.opcode != kTranspose && instruction.opcode != kBroadcast) {
     return std::nullopt;
   }
-  for (size_t i = 0; i < sizes.size(); ++i)
+  for (size_t i = 0; i < sizes.size(); ++i) {
     operand.labels[i] = sizes[i] == 1 ? View::kUnit : operand.labels[i];
+  }
   return operand;
 }
 
@@ -63,8 +66,9 @@ std::pair<View, View> OperandsOf(const View& dot, int64_t contracted) {
   const auto operand = [&](Value value, const Dimensions& batch, const Dimensions& contracting) {
     View view{value, Dimensions(value.shape().rank(), contracted)};
     for (size_t i = 0; i < batch.size(); ++i) view.labels[batch[i]] = dot.labels[i];
-    for (const int64_t free : Complement(value.shape().rank(), Joined(batch, contracting)))
+    for (const int64_t free : Complement(value.shape().rank(), Joined(batch, contracting))) {
       view.labels[free] = dot.labels[next++];
+    }
     return view;
   };
   View lhs = operand(dot.value->operands[0], dimensions.lhs_batch, dimensions.lhs_contracting);
@@ -88,12 +92,14 @@ class Matcher {
     key_ = root.shape().rank();
     for (int64_t& label : result.labels) label = root.dimensions()[label] == 1 ? View::kUnit : label;
     const Dimensions rows = operands().first.labels;
-    for (int64_t& label : result.labels)
+    for (int64_t& label : result.labels) {
       label = label == View::kUnit || Contains(rows, label) ? label : View::kHead;
+    }
     const auto [probabilities, values] = operands();
     const std::optional<View> logits = MatchSoftmax(probabilities);
-    if (std::ranges::count(result.labels, View::kHead) != 1 || !logits || !MatchChain(*logits, 0))
+    if (std::ranges::count(result.labels, View::kHead) != 1 || !logits || !MatchChain(*logits, 0)) {
       return std::nullopt;
+    }
     const ElementType type = queries_.value.type();
     const bool keeps_roundings = !options_.allow_excess_precision && (type != ElementType::kF32 || rounds_);
     if (keys_.value.type() != type || values.value.type() != type || keeps_roundings) return std::nullopt;
@@ -132,8 +138,10 @@ class Matcher {
       const bool converts = view.value->opcode == kConvert && IsNarrowOrSingle(view.value.type()) &&
                             IsNarrowOrSingle(view.value->operands[0].type());
       std::optional<View> next = converts ? View{view.value->operands[0], view.labels} : Behind(view);
-      if (!next || (!may_repeat && next->value.shape().element_count() != view.value.shape().element_count()))
+      if (!next ||
+          (!may_repeat && next->value.shape().element_count() != view.value.shape().element_count())) {
         break;
+      }
       rounds_ |= converts;
       view = *std::move(next);
     }
@@ -227,8 +235,9 @@ class Matcher {
   }
 
   DenseAttention::Array WithHeadsLast(Builder& builder, View view) const {
-    for (std::optional<View> next; (next = Behind(view)) && Contains(next->labels, View::kHead);)
+    for (std::optional<View> next; (next = Behind(view)) && Contains(next->labels, View::kHead);) {
       view = *std::move(next);
+    }
     const Dimensions head = {std::ranges::find(view.labels, View::kHead) - view.labels.begin()};
     const Dimensions order = Joined(Complement(view.value.shape().rank(), head), head);
     return ArrayOf({builder.Transpose(view.value, order), Pick(view.labels, order)});
@@ -259,8 +268,9 @@ bool FuseIn(Computation& computation, const Options& options, WarpKernels& kerne
     // The kernel can write the result transposed.
     if (instruction.opcode == kDot && uses[root] == 1 && users[root] == kTranspose) return std::nullopt;
     for (const int side : {0, 1}) {
-      if (const std::optional<Value> fused = Matcher(uses, options).Fuse(builder, root, side, kernels))
+      if (const std::optional<Value> fused = Matcher(uses, options).Fuse(builder, root, side, kernels)) {
         return Values{*fused};
+      }
     }
     return std::nullopt;
   });

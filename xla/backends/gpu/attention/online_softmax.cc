@@ -51,8 +51,9 @@ class Attention {
 
   void Emit(Expr first_key) {
     const Expr first_count = StartLoading(first_key, code_.Integer(0));
-    for (int i = 0; i < code_.tile_rows(); ++i)
+    for (int i = 0; i < code_.tile_rows(); ++i) {
       rows_.push_back(source_.Locate(AtMost(first_row_ + code_.Row(i), row_count_ - 1)));
+    }
     LoadQueries();
     largest_.assign(rows_.size(), code_.Float(kNoLogit).value());
     totals_.assign(rows_.size(), code_.Float(0).value());
@@ -153,9 +154,10 @@ class Attention {
       llvm::Value* const query = source_.QueryOf(rows_[row]);
       for (int64_t element = 0; element < 4 * std::ssize(queries_); element += key_run_) {
         LlvmValues run;
-        if (is_whole)
+        if (is_whole) {
           run = code_.LoadFactors(code_.Advance(query, RunStart(element), ByteWidth(type)), key_run_, type,
                                   type);
+        }
         for (int64_t i = std::ssize(run); i < key_run_; ++i) {
           const Expr column = RunStart(element) + i;
           const Expr value =
@@ -176,8 +178,9 @@ class Attention {
   std::vector<Tile> Scores(llvm::Value* keys) {
     std::vector<Tile> scores(tiles_.keys / kTileSide, code_.Zeros());
     LlvmValues places;
-    for (int row = 0; row < code_.tile_rows(); ++row)
+    for (int row = 0; row < code_.tile_rows(); ++row) {
       places.push_back(code_.Advance(keys, code_.Row(row) * layout_.key_stride + RunStart(0) * width_, 1));
+    }
     for (int64_t element = 0; element < 4 * std::ssize(queries_); element += key_run_) {
       for (int64_t tile = 0; tile < std::ssize(scores); ++tile) {
         std::vector<Tile> factors(key_run_ / 4, code_.Zeros());

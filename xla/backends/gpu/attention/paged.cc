@@ -80,8 +80,9 @@ class PagedSource final : public AttentionSource {
         problem_.skips_masked_keys() ? code_.Float(problem_.mask_value) : logit + problem_.mask_value;
     Expr result = logit;
     if (problem_.is_causal) result = Select(key > row[kPosition], masked, result);
-    if (problem_.window != 0)
+    if (problem_.window != 0) {
       result = Select(row[kPosition] - key >= std::min<int64_t>(problem_.window, INT32_MAX), masked, result);
+    }
     return result;
   }
 
@@ -92,8 +93,9 @@ class PagedSource final : public AttentionSource {
   }
 
   void StoreLogOfSum(const math::Exprs& row, Expr value) override {
-    if (decodes_)
+    if (decodes_) {
       code_.Store(kF32, code_.Advance(code_.dialect().Argument(kLogsOfSums), row[kResult], 4), value);
+    }
   }
 
  private:
@@ -252,8 +254,9 @@ const bool kRegistered = [] {
 absl::Status ExpandPagedAttention(Module& module, WarpKernels& kernels) {
   absl::Status status;
   Rewrite(module, [&](Builder& builder, Instruction& call) -> std::optional<Values> {
-    if (call.opcode != Opcode::kCustomCall || call.get<CustomCall>().target != kAttentionTarget)
+    if (call.opcode != Opcode::kCustomCall || call.get<CustomCall>().target != kAttentionTarget) {
       return std::nullopt;
+    }
     const absl::StatusOr<AttentionProblem> problem = AttentionProblem::Of(KernelCallOf(call));
     status.Update(problem.status());
     return problem.ok() ? std::optional(Expand(builder, call, *problem, kernels)) : std::nullopt;

@@ -79,9 +79,10 @@ std::vector<std::array<ElementType, 2>> OperandTypes(const Instruction& dot) {
   const ElementType result = dot.shape().type;
   const ElementType lhs = Unwidened(dot.operands[0]).type(), rhs = Unwidened(dot.operands[1]).type();
   const auto holds_both = [&](ElementType type) { return Holds(type, lhs) && Holds(type, rhs); };
-  if (IsInteger(result))
+  if (IsInteger(result)) {
     return result == kS32 && holds_both(kS8) ? std::vector{std::array{kS8, kS8}}
                                              : std::vector<std::array<ElementType, 2>>();
+  }
   if (IsComplex(result) || result == kF64) return {{result, result}};
   if (!IsFloat(result) || IsComplex(lhs) || IsComplex(rhs)) return {};
   std::vector<std::array<ElementType, 2>> types;

@@ -151,8 +151,9 @@ bool EpilogueFinder::AddLinearStep(const Instruction& dot, Epilogue& epilogue) c
   } else if (!IsWideFloat(z.type())) {
     return false;
   } else if (next->opcode == kConvert) {
-    if (z.type() != ElementType::kF32 || !IsWideFloat(next.type()) || !IsNarrowFloat(next.type()))
+    if (z.type() != ElementType::kF32 || !IsWideFloat(next.type()) || !IsNarrowFloat(next.type())) {
       return false;
+    }
   } else if (const auto scaling = MatchScaling(next); scaling && scaling->first == z && can_scale) {
     const Scale scale = scaling->second;
     const bool is_fp8 = IsFp8(dot.operands[0].type());

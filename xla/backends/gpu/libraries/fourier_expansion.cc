@@ -62,8 +62,9 @@ Array Transform(const Array& x, bool inverse) {
       x.builder().Dot(x.Reshaped({outer, radix, rest, inner}).value(), matrix.value(),
                       {.lhs_contracting = {1}, .rhs_contracting = {0}, .highest_precision = true}, x.type());
   Array y = x.With(sums).Permuted({0, 1, 3, 2});
-  if (rest > 1)
+  if (rest > 1) {
     y = y * Roots(Count(x, 1, {1, rest, 1, 1}) * Count(x, 2, {1, 1, radix, 1}), n, inverse, x.type());
+  }
   return Transform(y.Reshaped({outer, rest, radix * inner}), inverse).Reshaped(x.sizes());
 }
 

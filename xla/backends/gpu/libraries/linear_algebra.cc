@@ -115,8 +115,9 @@ template <bool kPerturbs>
 Answer Gtsv(const Request& r) {
   const auto& [below, diagonal, above, b] =
       std::tie(r.operands[0], r.operands[1], r.operands[2], r.operands[3]);
-  if (below.sizes() != diagonal.sizes() || above.sizes() != diagonal.sizes() || r.n() != b.size(kRows))
+  if (below.sizes() != diagonal.sizes() || above.sizes() != diagonal.sizes() || r.n() != b.size(kRows)) {
     return {};
+  }
   const Arrays results =
       algorithms::Gtsv(below.Transposed(), diagonal.Transposed(), above.Transposed(), b, kPerturbs);
   return r.instruction.shapes.size() == 1 ? Answer{results[0]} : Answer{{}, {}, {}, results[0], results[1]};
@@ -218,8 +219,9 @@ bool HasUsualLayout(const Routine& routine, const Instruction& instruction) {
   const CustomCall& call = instruction.get<CustomCall>();
   const size_t position = routine.ranks.find('2');
   if (position == routine.ranks.npos) return true;
-  if (routine.answer == Syrk || routine.answer == UpdateCholesky || Flag(call, "transposed"))
+  if (routine.answer == Syrk || routine.answer == UpdateCholesky || Flag(call, "transposed")) {
     return call.operand_layouts.empty();
+  }
   return IsColumnMajor(call.operand_layouts, position, instruction.operands[position].shape().rank());
 }
 
@@ -263,8 +265,9 @@ absl::StatusOr<Values> Lower(Builder& builder, Decomposer& decomposer, const Rou
 std::optional<Values> CallHost(Builder& builder, Instruction instruction, std::string_view name) {
   CustomCall& call = std::get<CustomCall>(instruction.attributes);
   const bool is_eig = name == "eig_real" || name == "eig_comp";
-  if ((!is_eig && name != "geqp3") || call.target.starts_with("lapack_") || instruction.operands.empty())
+  if ((!is_eig && name != "geqp3") || call.target.starts_with("lapack_") || instruction.operands.empty()) {
     return std::nullopt;
+  }
   const ElementType type = instruction.operands[0].type();
   const size_t kind = std::ranges::find(libraries::kSolverTypes, type) - libraries::kSolverTypes.begin();
   if (kind == libraries::kSolverTypes.size()) return std::nullopt;

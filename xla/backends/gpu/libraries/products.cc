@@ -24,8 +24,9 @@ constexpr int64_t kByteTypeMultiple = 16;  // Of m, n and k, for fp8 and s8.
 
 Arithmetic ArithmeticOf(const DotDimensions& dot, ElementType operand, libraries::Vendor vendor) {
   const bool is_default = dot.algorithm == DotAlgorithm::kUnset && !dot.highest_precision;
-  if (IsFp8(operand) && (is_default || dot.algorithm == DotAlgorithm::kFastFp8))
+  if (IsFp8(operand) && (is_default || dot.algorithm == DotAlgorithm::kFastFp8)) {
     return Arithmetic::kFastAccumulation;
+  }
   const bool has_tf32 = operand == kF32 && vendor == libraries::Vendor::kNvidia;
   return has_tf32 && (is_default || dot.algorithm == DotAlgorithm::kTf32) ? Arithmetic::kTf32
                                                                           : Arithmetic::kExact;
@@ -69,8 +70,9 @@ MatmulProblem BareProblem(const Instruction& dot, const std::array<ElementType, 
 
 std::optional<MatmulProblem> WithEpilogue(MatmulProblem problem, Epilogue& epilogue) {
   // An fp8 product's bias must be narrow even if its result is not.
-  if (epilogue.bias && IsFp8(problem.lhs.type) && epilogue.bias.type() == kF32)
+  if (epilogue.bias && IsFp8(problem.lhs.type) && epilogue.bias.type() == kF32) {
     epilogue.bias = Unwidened(epilogue.bias);
+  }
   if (epilogue.amax && epilogue.bias && Padded(problem).m != problem.m)
     return std::nullopt;  // New rows would count.
   if (!epilogue.scales.empty() && !IsFp8(problem.lhs.type)) return std::nullopt;
@@ -165,8 +167,9 @@ class Emitter {
     Values operands = {Operand(builder, lhs, problem.lhs), Operand(builder, rhs, problem.rhs)};
     const absl::Span<const Scale> scales = epilogue.scales;
     if (problem.scales == 1) operands.push_back(Factor(builder, scales));
-    if (problem.scales == 2)
+    if (problem.scales == 2) {
       operands.insert(operands.end(), {Factor(builder, scales.first(1)), Factor(builder, scales.last(1))});
+    }
     if (epilogue.addend) operands.push_back(Current(epilogue.addend));
     if (epilogue.bias) operands.push_back(Current(epilogue.bias));
     if (epilogue.result_scale) operands.push_back(Factor(builder, {*epilogue.result_scale}));

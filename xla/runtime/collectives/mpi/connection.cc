@@ -42,8 +42,9 @@ absl::StatusOr<std::vector<Card>> ExchangeCards(const Card& own, int process, in
         parts.size() == 4 && absl::SimpleAtoi(parts[0], &card.pid) && absl::SimpleAtoi(parts[1], &card.rank),
         "Process ", other, " runs another version of Kiln");
     card.nonce = parts[2];
-    if (!parts[3].empty())
+    if (!parts[3].empty()) {
       return absl::FailedPreconditionError(absl::StrCat("In process ", other, ": ", parts[3]));
+    }
     KILN_REQUIRE((card.rank == kNoRank) == (cards[0].rank == kNoRank), "Only one of processes 0 and ", other,
                  " has started MPI itself");
   }

@@ -101,8 +101,9 @@ class NcclCommunicator final : public collectives::Communicator {
   absl::Status Wait(int transfer) override {
     const auto pending = pending_.extract(transfer);
     if (pending.empty()) return absl::OkStatus();
-    for (const auto& [device, done] : pending.mapped())
+    for (const auto& [device, done] : pending.mapped()) {
       KILN_RETURN_IF_ERROR(participants_[device].stream->WaitFor(done));
+    }
     return absl::OkStatus();
   }
 

@@ -39,11 +39,13 @@ void Watchdog::End(Events done) {
 
 absl::Status Watchdog::Inspect() {
   KILN_RETURN_IF_ERROR(cliques_.Check());
-  if (terms_.cancelled != nullptr && *terms_.cancelled != 0)
+  if (terms_.cancelled != nullptr && *terms_.cancelled != 0) {
     return absl::CancelledError("The run was cancelled");
+  }
   const std::lock_guard lock(mutex_);
-  while (!watched_.empty() && watched_.front().is_enqueued && AreComplete(watched_.front().done))
+  while (!watched_.empty() && watched_.front().is_enqueued && AreComplete(watched_.front().done)) {
     watched_.pop_front();
+  }
   if (watched_.empty() || !AreComplete(watched_.front().ready)) return absl::OkStatus();
   absl::Time& start = watched_.front().start;
   start = std::min(start, absl::Now());

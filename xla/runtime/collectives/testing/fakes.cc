@@ -29,8 +29,9 @@ class Mailboxes {
     const absl::MutexLock lock(mutex_);
     std::deque<std::string>& letters = boxes_[box];
     const auto has_mail = [&] { return !letters.empty(); };
-    if (!mutex_.AwaitWithTimeout(absl::Condition(&has_mail), timeout))
+    if (!mutex_.AwaitWithTimeout(absl::Condition(&has_mail), timeout)) {
       return absl::DeadlineExceededError(box);
+    }
     std::string letter = letters.front();
     if (removes) letters.pop_front();
     return letter;

@@ -143,8 +143,9 @@ struct Call {
                              c.batch == d.batch;
     const bool forms_exist =
         (transposes_a() || a_form == dialect.plain) && (transposes_b() || b_form == dialect.plain);
-    if (!is_valid || !sizes_agree || !forms_exist || ((epilogue & kBiasBit) && bias == nullptr))
+    if (!is_valid || !sizes_agree || !forms_exist || ((epilogue & kBiasBit) && bias == nullptr)) {
       return kInvalidValue;
+    }
     if ((epilogue & kAuxBit) && (aux == nullptr || aux_layout.column_stride < d.rows ||
                                  aux_layout.column_stride % 8 != 0 || aux_layout.batch_stride % 8 != 0)) {
       return kInvalidValue;

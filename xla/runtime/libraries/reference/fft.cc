@@ -82,8 +82,9 @@ absl::Status RunInverse(const Transform& transform, void* in, void* out) {
                "a real inverse FFT needs a Hermitian input");
   KILN_RETURN_IF_ERROR(transform.inverse->Run(in, out));
   const Real points = Product(Pick(signal.dimensions, transform.problem.axes));
-  for (Real& number : absl::MakeSpan(static_cast<Real*>(out), signal.byte_size() / sizeof(Real)))
+  for (Real& number : absl::MakeSpan(static_cast<Real*>(out), signal.byte_size() / sizeof(Real))) {
     number *= points;
+  }
   if (is_real) Spoil(in, transform.problem.Spectrum().byte_size());
   return absl::OkStatus();
 }

@@ -77,12 +77,14 @@ std::vector<double> Widen(ElementType type, const void* data, int64_t count) {
 
 void Narrow(const double* numbers, int64_t count, ElementType type, void* data) {
   if (IsComplex(type)) return Narrow(numbers, 2 * count, ComponentType(type), data);
-  if (type == kS32)
+  if (type == kS32) {
     return Store<int32_t>(numbers, count, data, [](double x) { return static_cast<int64_t>(x); });
+  }
   if (type == kF32) return Store<float>(numbers, count, data, std::identity());
   if (type == kF64) return Store<double>(numbers, count, data, std::identity());
-  if (!IsFp8(type))
+  if (!IsFp8(type)) {
     return Store<uint16_t>(numbers, count, data, [&](double x) { return EncodeFloat(type, x); });
+  }
   const double limit = LargestFinite(type);
   Store<uint8_t>(numbers, count, data,
                  [&](double x) { return EncodeFloat(type, std::clamp(x, -limit, limit)); });
