@@ -24,10 +24,11 @@ struct Call {
       macro(Gtsv, gtsv, T, letter) macro(Geqrf, geqrf, T, letter) macro(Orgqr, orgqr, T, letter)     \
           macro(Ormqr, ormqr, T, letter) macro(Syevd, syevd, T, letter) macro(Geev, geev, T, letter) \
               macro(Gesdd, gesdd, T, letter)
-#define KILN_LAPACK_ROUTINES(macro)                                                                \
-  KILN_LAPACK_ROUTINES_OF(macro, float, s)                                                         \
-  KILN_LAPACK_ROUTINES_OF(macro, double, d) KILN_LAPACK_ROUTINES_OF(macro, std::complex<float>, c) \
-      KILN_LAPACK_ROUTINES_OF(macro, std::complex<double>, z)
+#define KILN_LAPACK_ROUTINES(macro)                      \
+  KILN_LAPACK_ROUTINES_OF(macro, float, s)               \
+  KILN_LAPACK_ROUTINES_OF(macro, double, d)              \
+  KILN_LAPACK_ROUTINES_OF(macro, std::complex<float>, c) \
+  KILN_LAPACK_ROUTINES_OF(macro, std::complex<double>, z)
 
 // Each has a symbol of its own, such as kiln_spotrf, so that native output takes only those that it calls.
 #define KILN_DECLARE(Routine, name, T, letter) \

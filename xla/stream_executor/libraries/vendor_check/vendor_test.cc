@@ -42,10 +42,10 @@ constexpr bool Matches(int (*)(Ours...), Result (*)(Theirs...)) {
 
 #define KILN_CHECK(symbol, parameters) \
   static_assert(Matches(static_cast<int(*) parameters>(nullptr), static_cast<decltype(&symbol)>(nullptr)));
-#define KILN_CHECK_TYPES(prefix, real, complex, parameters)                          \
-  KILN_CHECK(prefix##S##real, parameters)                                            \
-  KILN_CHECK(prefix##D##real, parameters) KILN_CHECK(prefix##C##complex, parameters) \
-      KILN_CHECK(prefix##Z##complex, parameters)
+#define KILN_CHECK_TYPES(prefix, real, complex, parameters) \
+  KILN_CHECK(prefix##S##real, parameters)                   \
+  KILN_CHECK(prefix##D##real, parameters)                   \
+  KILN_CHECK(prefix##C##complex, parameters) KILN_CHECK(prefix##Z##complex, parameters)
 #define KILN_CHECK_BLAS_LT(name, parameters) KILN_CHECK(cublasLt##name, parameters)
 #define KILN_CHECK_FFT(name, parameters) KILN_CHECK(cufft##name, parameters)
 #define KILN_CHECK_DNN(name, parameters) KILN_CHECK(cudnn##name, parameters)
