@@ -21,7 +21,7 @@ def main() -> None:
     options = parser.parse_args()
     checkout = Path(os.environ["BUILD_WORKSPACE_DIRECTORY"])
     environment = {
-        name: value for name, value in os.environ.items() if not name.startswith(("JAX_", "PYTHON"))
+        name: value for name, value in os.environ.items() if not name.startswith(("BUILD_", "JAX_", "PYTHON"))
     }
 
     def run(*command: str | Path) -> None:
