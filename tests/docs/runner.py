@@ -17,7 +17,6 @@ error. A comment on the line before a block marks it:
     <!-- manual -->             it is slow, or needs the network or a system package: only the manual run
     <!-- checkout -->           only the manual run, and in the root of the checkout
     <!-- beside checkout -->    only the manual run, with the checkout as the folder `kiln`
-    <!-- needs: perf -->        only where that program is installed
 """
 
 import contextlib
@@ -25,14 +24,13 @@ import dataclasses
 import doctest
 import json
 import re
-import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 _BLOCK = re.compile(r"^(?:<!-- ([^\n]*) -->\n+)?```(\S*)\n(.*?)^```\n*", re.MULTILINE | re.DOTALL)
 _FILE_NAME = re.compile(r"(?://|#|/\*) ([\w/-]*\.\w+|(?:[\w/-]+/)?(?:BUILD|WORKSPACE))(?: \*/)?\n")
-_MARK = re.compile(r"manual|(?:beside )?checkout|needs: (\S+)")
+_MARKS = ("manual", "checkout", "beside checkout")
 _CHECKER = doctest.OutputChecker()
 
 # Runs each file that is named on its input, and replies with what it printed. An exception ends it.
@@ -97,9 +95,8 @@ class Reader:
     def _wants(self, block: Block) -> bool:
         if not block.mark:
             return True
-        mark = _MARK.fullmatch(block.mark)
-        assert mark, f"line {block.line}: there is no mark '{block.mark}'"
-        return bool(shutil.which(mark[1], path=self.environment["PATH"]) if mark[1] else self.checkout)
+        assert block.mark in _MARKS, f"line {block.line}: there is no mark '{block.mark}'"
+        return bool(self.checkout)
 
     @contextlib.contextmanager
     def _interpreter(self) -> Iterator[subprocess.Popen[str]]:
