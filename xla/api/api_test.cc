@@ -7,9 +7,9 @@
 #include "gtest/gtest.h"
 #include "kiln/builder.h"
 #include "kiln/kiln.h"
-#include "xla/api/targets.h"
 #include "xla/runtime/cpu_features.h"
 #include "xla/runtime/format/bundle.h"
+#include "xla/runtime/platforms.h"
 
 namespace kiln::api {
 namespace {

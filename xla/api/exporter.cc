@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "xla/api/targets.h"
 #include "xla/base/status.h"
 #include "xla/client/compiler.h"
 #include "xla/hlo/rewrite.h"
 #include "xla/native/native_output.h"
 #include "xla/runtime/ffi/custom_call_thunk.h"
+#include "xla/runtime/platforms.h"
 
 namespace kiln {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "absl/memory/memory.h"
 #include "xla/base/status.h"
-#include "xla/runtime/custom/registry.h"
 #include "xla/runtime/platforms.h"
 #include "xla/stream_executor/host/host_device.h"
 
@@ -29,10 +28,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Create(kiln::Device& processor, 
 }
 
 absl::StatusOr<std::unique_ptr<Device>> Device::CreateFor(std::string_view target) {
-  // Each width of the emulator is a platform of its own.
-  const std::string_view name = target.starts_with("emulator") ? target : PlatformOfTarget(target);
-  KILN_ASSIGN_OR_RETURN(Platform* const platform, FindPlatform(name));
-  KILN_ASSIGN_OR_RETURN(kiln::Device* const processor, platform->GetDevice(0));
+  KILN_ASSIGN_OR_RETURN(kiln::Device* const processor, OpenDevice(PlatformFor(target), 0));
   return Create(*processor, 0);
 }
 

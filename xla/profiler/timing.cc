@@ -4,8 +4,8 @@
 #include <chrono>
 #include <utility>
 
-#include "xla/api/targets.h"
 #include "xla/base/status.h"
+#include "xla/runtime/platforms.h"
 #include "xla/runtime/proto_conversion.h"
 
 namespace kiln::profiler {

@@ -12,4 +12,9 @@ namespace kiln {
 // If that or its devices are missing, the error says so.
 absl::StatusOr<Platform*> FindPlatform(std::string_view name);
 
+// A name for FindPlatform. "cuda" and "rocm" count as targets here, which stand for the GPU at hand.
+std::string_view PlatformFor(std::string_view target);
+
+absl::StatusOr<Device*> OpenDevice(std::string_view platform, int ordinal);
+
 }  // namespace kiln

@@ -160,9 +160,7 @@ class Tuner {
 absl::StatusOr<std::vector<Report>> Tune(const Settings& settings) {
   const std::string& target = settings.target;
   KILN_RETURN_IF_ERROR(FindBackend(target).status());
-  KILN_ASSIGN_OR_RETURN(Platform* const platform,
-                        FindPlatform(target.starts_with("emulator") ? target : PlatformOfTarget(target)));
-  KILN_ASSIGN_OR_RETURN(Device* const device, platform->GetDevice(0));
+  KILN_ASSIGN_OR_RETURN(Device* const device, OpenDevice(PlatformFor(target), 0));
   return Tuner(settings, *device).Run();
 }
 

@@ -115,15 +115,15 @@ class PagedSource final : public AttentionSource {
 AttentionTiles TilesOf(const AttentionProblem& problem, int64_t rows, int64_t keys,
                        const Architecture& architecture) {
   const int64_t narrowest = std::min(ByteWidth(problem.query_type), ByteWidth(problem.cache_type));
-  AttentionTiles tiles{problem.query_type,
-                       problem.cache_type,
-                       problem.head_size,
-                       problem.head_size,
-                       std::gcd(kWidestAccessBytes, problem.head_size * narrowest),
-                       /*is_precise=*/true,
-                       static_cast<int>(std::bit_ceil<uint64_t>(
-                           std::clamp<int64_t>(CeilDivide(rows, kTileSide), 1, kMostWarps))),
-                       static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(keys, kTileSide, 64)))};
+  AttentionTiles tiles{
+      problem.query_type,
+      problem.cache_type,
+      problem.head_size,
+      problem.head_size,
+      std::gcd(kWidestAccessBytes, problem.head_size * narrowest),
+      /*is_precise=*/true,
+      static_cast<int>(PowerOfTwoAbove(std::clamp<int64_t>(CeilDivide(rows, kTileSide), 1, kMostWarps))),
+      static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(keys, kTileSide, 64)))};
   tiles.FitIn(architecture);
   return tiles;
 }
