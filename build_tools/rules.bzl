@@ -3,8 +3,8 @@
 load("@toolchain//:paths.bzl", "PREFIX")
 
 def kiln_library(name, deps = [], **attributes):
-    """A C++ library: by default every source and header of its folder that is not a test."""
-    attributes.setdefault("srcs", native.glob(["*.cc"], exclude = ["*_test.cc"], allow_empty = True))
+    """A C++ library: by default every source and header of its folder but tests and fuzzers."""
+    attributes.setdefault("srcs", native.glob(["*.cc"], exclude = ["*_fuzzer.cc", "*_test.cc"], allow_empty = True))
     attributes.setdefault("hdrs", native.glob(["*.h"], allow_empty = True))
     native.cc_library(name = name, deps = deps + ["@toolchain//:abseil"], **attributes)
 
@@ -24,6 +24,21 @@ def kiln_test(name, deps = [], **attributes):
         # Test bodies are slow to optimise and gain nothing from it.
         copts = ["-O0"],
         deps = deps + ["@toolchain//:gtest_main"],
+        **attributes
+    )
+
+def kiln_fuzzer(name, corpus, deps = [], data = [], **attributes):
+    """NAME.cc as a libFuzzer program under --config=fuzz, and otherwise as a test that replays `corpus`."""
+    attributes.setdefault("srcs", [name + ".cc"])
+    native.filegroup(name = name + "_corpus", srcs = corpus)
+    native.cc_test(
+        name = name,
+        args = select({
+            Label("//build_tools/sanitizers:fuzzing"): [],
+            "//conditions:default": ["$(rootpaths %s_corpus)" % name],
+        }),
+        data = data + [name + "_corpus"],
+        deps = deps + [Label("//build_tools/sanitizers:fuzzer_main"), "@toolchain//:abseil"],
         **attributes
     )
 

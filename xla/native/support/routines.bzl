@@ -2,16 +2,18 @@
 
 load("@toolchain//:paths.bzl", "PREFIX")
 
-# The x86 objects are the very ones that the rest of Kiln links.
+_FLAGS = "//command_line_option:copt"
+_PLATFORMS = "//command_line_option:platforms"
+
+# The x86 objects are the very ones that the rest of Kiln links, unless those are built for a sanitizer.
 def _platform(settings, attributes):
-    if attributes.architecture == "x86_64":
-        return settings
-    return {"//command_line_option:platforms": ["@toolchain//:arm_platform"]}
+    is_arm = attributes.architecture == "aarch64"
+    return {_FLAGS: [], _PLATFORMS: ["@toolchain//:arm_platform"] if is_arm else settings[_PLATFORMS]}
 
 _for_architecture = transition(
     implementation = _platform,
-    inputs = ["//command_line_option:platforms"],
-    outputs = ["//command_line_option:platforms"],
+    inputs = [_PLATFORMS],
+    outputs = [_FLAGS, _PLATFORMS],
 )
 
 def _routines_object(context):
