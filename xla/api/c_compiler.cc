@@ -45,7 +45,7 @@ KilnStatus* KilnModuleParse(const void* source, size_t size, const char* file_na
     const std::string_view bytes(static_cast<const char*>(source), size);
     KILN_RETURN_IF_ERROR(
         kiln::client::ReadProgram(bytes, file_name != nullptr ? file_name : "<text>").status());
-    *module = new KilnModule{kiln::format::CordOf(std::string(bytes))};
+    *module = new KilnModule{kiln::CordOf(std::string(bytes))};
     return absl::OkStatus();
   });
 }

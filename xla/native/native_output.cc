@@ -14,7 +14,6 @@
 #include "xla/native/entry_emitter.h"
 #include "xla/native/object_merger.h"
 #include "xla/native/shared_library.h"
-#include "xla/runtime/format/files.h"
 #include "xla/runtime/proto_conversion.h"
 
 namespace kiln {
@@ -86,8 +85,7 @@ absl::Status WriteNativeOutput(const Artifact& artifact, const NativeOutput& out
   if (output.form == NativeOutput::Form::kShared) {
     KILN_ASSIGN_OR_RETURN(code, native::LinkSharedLibrary(code, architecture, path.filename().string()));
   }
-  KILN_RETURN_IF_ERROR(format::ReplaceFile(output.path, format::CordOf(std::move(code))));
-  return format::ReplaceFile(header_path, format::CordOf(header));
+  return WriteFiles({{output.path, BorrowedCord(code)}, {header_path, BorrowedCord(header)}});
 }
 
 }  // namespace kiln

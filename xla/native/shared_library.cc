@@ -43,7 +43,7 @@ absl::StatusOr<std::string> LinkSharedLibrary(std::string_view object, std::stri
   KILN_ASSIGN_OR_RETURN(const std::string linker, FindLinker(architecture));
   KILN_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   const std::string input = folder.PathOf("model.o"), output = folder.PathOf("model.so");
-  KILN_RETURN_IF_ERROR(WriteFile(input, object));
+  KILN_RETURN_IF_ERROR(WriteFile(input, object, Flush::kNo));
   std::vector<std::string> command = {linker, "-shared", "-o", output, input};
   // The library is never unloaded, since its threads outlive every call.
   for (const std::string& flag :

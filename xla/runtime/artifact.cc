@@ -24,7 +24,7 @@ absl::StatusOr<format::Bundle> Artifact::ToBundle() const {
     KILN_ASSIGN_OR_RETURN(bundle.signature.results.emplace_back().shape, FromProto(shape));
   }
   bundle.variants.push_back({.target = program.target().empty() ? "host" : program.target(),
-                             .source = format::CordOf(source),
+                             .source = CordOf(source),
                              .program = program.SerializeAsCord(),
                              .objects = std::vector<absl::Cord>(objects.begin(), objects.end()),
                              .constants = constants});

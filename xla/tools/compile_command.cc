@@ -2,6 +2,7 @@
 
 #include "xla/api/exporter.h"
 #include "xla/backends/backend.h"
+#include "xla/base/file.h"
 #include "xla/base/status.h"
 #include "xla/hlo/text.h"
 #include "xla/tools/program_argument.h"
@@ -38,7 +39,7 @@ class CompileCommand final : public Command {
     }
     KILN_ASSIGN_OR_RETURN(std::string text, List(context));
     if (output_.empty()) return text;
-    KILN_RETURN_IF_ERROR(format::ReplaceFile(output_, format::CordOf(std::move(text))));
+    KILN_RETURN_IF_ERROR(WriteFile(output_, text));
     return "";
   }
 

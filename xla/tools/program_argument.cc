@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "xla/api/exporter.h"
 #include "xla/api/targets.h"
+#include "xla/base/file.h"
 #include "xla/base/status.h"
 #include "xla/client/compiler.h"
 #include "xla/hlo/rewrite.h"
@@ -77,10 +78,10 @@ absl::Status ProgramArgument::RequireOneTarget() const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<format::SharedBytes> ProgramArgument::Contents() const {
+absl::StatusOr<SharedBytes> ProgramArgument::Contents() const {
   if (!contents_) {
     for (const std::string& library : kernel_libraries_) KILN_RETURN_IF_ERROR(LoadKernels(library));
-    KILN_ASSIGN_OR_RETURN(contents_, format::MapFile(path_ == "-" ? "/dev/stdin" : path_));
+    KILN_ASSIGN_OR_RETURN(contents_, MapFile(path_ == "-" ? "/dev/stdin" : path_));
   }
   KILN_REQUIRE(dimensions_.empty() || IsJaxExport(contents_->view),
                "--dimension is for a serialized jax.export, and ", file_name(), " is not one");
@@ -95,8 +96,7 @@ absl::StatusOr<ProgramArgument::Source> ProgramArgument::ReadExport(const Contex
   absl::StatusOr<std::vector<std::string>> reply = context.call_python("_sources.read_export", request);
   KILN_REQUIRE(reply.ok(), file_name(), ": ", reply.status().message());
   auto next = std::make_move_iterator(reply->begin());
-  Source source{format::CordOf(*next++), file_name(), context.options,
-                format::Signature{.metadata = *next++}};
+  Source source{CordOf(*next++), file_name(), context.options, format::Signature{.metadata = *next++}};
   for (int count = std::stoi(*next++); count > 0; --count) source.names->parameters.push_back({*next++});
   while (next.base() != reply->end()) source.names->results.push_back({*next++});
   return source;
@@ -104,7 +104,7 @@ absl::StatusOr<ProgramArgument::Source> ProgramArgument::ReadExport(const Contex
 
 absl::StatusOr<ProgramArgument::Source> ProgramArgument::ReadSource(const Context& context,
                                                                     std::string_view target) const {
-  KILN_ASSIGN_OR_RETURN(const format::SharedBytes contents, Contents());
+  KILN_ASSIGN_OR_RETURN(const SharedBytes contents, Contents());
   Source source{contents.Share(contents.view), file_name(), context.options};
   if (format::IsBundle(contents.view)) {
     KILN_ASSIGN_OR_RETURN(const format::Bundle bundle, format::ParseBundle(contents, file_name()));
@@ -121,7 +121,7 @@ absl::StatusOr<ProgramArgument::Source> ProgramArgument::ReadSource(const Contex
     absl::StatusOr<std::vector<std::string>> bytecode =
         context.call_python("_sources.serialize", {contents.view});
     KILN_REQUIRE(bytecode.ok(), file_name(), ": ", bytecode.status().message());
-    source.bytes = format::CordOf(std::move(bytecode->front()));
+    source.bytes = CordOf(std::move(bytecode->front()));
   }
   return source;
 }
@@ -134,7 +134,7 @@ absl::StatusOr<Module> ProgramArgument::ReadModule(const Context& context) const
 
 absl::StatusOr<Artifact> ProgramArgument::Compile(const Context& context) const {
   KILN_RETURN_IF_ERROR(RequireOneTarget());
-  KILN_ASSIGN_OR_RETURN(const format::SharedBytes contents, Contents());
+  KILN_ASSIGN_OR_RETURN(const SharedBytes contents, Contents());
   if (format::IsBundle(contents.view)) {
     KILN_ASSIGN_OR_RETURN(const format::Bundle bundle, format::ParseBundle(contents, file_name()));
     KILN_ASSIGN_OR_RETURN(const LoadedVariant loaded,

@@ -48,13 +48,13 @@ class ProgramArgument {
 
  private:
   std::string file_name() const { return path_ == "-" ? "<stdin>" : path_; }
-  absl::StatusOr<format::SharedBytes> Contents() const;
+  absl::StatusOr<SharedBytes> Contents() const;
   absl::StatusOr<Source> ReadExport(const Context& context, std::string_view bytes,
                                     std::string_view target) const;
 
   std::string path_;
   std::vector<std::string> targets_, dimensions_, kernel_libraries_;
-  mutable std::optional<format::SharedBytes> contents_;  // A pipe can be read only once.
+  mutable std::optional<SharedBytes> contents_;  // A pipe can be read only once.
 };
 
 }  // namespace kiln::tools

@@ -11,7 +11,6 @@
 #include "absl/cleanup/cleanup.h"
 #include "xla/base/file.h"
 #include "xla/base/status.h"
-#include "xla/runtime/format/files.h"
 
 namespace kiln::tuning {
 
@@ -37,7 +36,7 @@ absl::StatusOr<TuningTable> UpdateTable(const std::string& path,
     KILN_ASSIGN_OR_RETURN(table, TuningTable::Parse(text, path));
   }
   change(table);
-  KILN_RETURN_IF_ERROR(format::ReplaceFile(file, format::CordOf(table.ToText())));
+  KILN_RETURN_IF_ERROR(WriteFile(file, table.ToText()));
   return table;
 }
 

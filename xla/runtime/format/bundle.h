@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "xla/base/literal.h"
-#include "xla/runtime/format/files.h"
+#include "xla/base/shared_bytes.h"
 
 namespace kiln::format {
 

@@ -1,9 +1,9 @@
 #include <cstring>
 
 #include "absl/crc/crc32c.h"
+#include "xla/base/file.h"
 #include "xla/base/status.h"
 #include "xla/runtime/format/bundle.h"
-#include "xla/runtime/format/files.h"
 #include "xla/runtime/format/layout.h"
 #include "xla/runtime/format/manifest.pb.h"
 

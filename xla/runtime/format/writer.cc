@@ -3,9 +3,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/crc/crc32c.h"
 #include "xla/base/arithmetic.h"
+#include "xla/base/file.h"
 #include "xla/base/status.h"
 #include "xla/runtime/format/bundle.h"
-#include "xla/runtime/format/files.h"
 #include "xla/runtime/format/layout.h"
 #include "xla/runtime/format/manifest.pb.h"
 
@@ -150,7 +150,7 @@ absl::Cord SerializeBundle(const Bundle& bundle) { return Writer().Write(bundle)
 
 absl::Status WriteBundle(const Bundle& bundle, const std::string& path) {
   KILN_REQUIRE(!bundle.variants.empty(), "the artifact has not been compiled for any target");
-  return ReplaceFile(path, SerializeBundle(bundle));
+  return WriteFiles({{path, SerializeBundle(bundle)}});
 }
 
 }  // namespace kiln::format

@@ -1,15 +1,13 @@
-// Files that are used in place, and so must never change under their readers.
+// Large runs of bytes that are passed around without being copied.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "absl/status/status.h"
-#include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 
-namespace kiln::format {
+namespace kiln {
 
 // Read-only bytes, aligned to 64, which last as long as any copy of `owner`.
 struct SharedBytes {
@@ -24,11 +22,7 @@ struct SharedBytes {
 // mangles that template's name in another way.
 absl::Cord CordOf(std::string bytes);
 
-// Maps a regular file, and reads any other.
-absl::StatusOr<SharedBytes> MapFile(const std::string& path);
+// Refers to `bytes`, which must outlive every copy of the result.
+absl::Cord BorrowedCord(std::string_view bytes);
 
-// Writes a new file beside `path`, flushes it to the disk and renames it. A file that is replaced passes on
-// its permissions, a symbolic link is followed, and a pipe or device is simply written to.
-absl::Status ReplaceFile(const std::string& path, const absl::Cord& contents);
-
-}  // namespace kiln::format
+}  // namespace kiln
