@@ -6,7 +6,9 @@
 #include <cstring>
 #include <limits>
 #include <new>
+#include <string_view>
 
+#include "absl/hash/hash.h"
 #include "absl/log/check.h"
 
 namespace kiln {
@@ -156,10 +158,12 @@ Literal Literal::ScalarFromBits(ElementType type, uint64_t bits) {
 }
 
 Literal Literal::Reshaped(Dimensions dimensions) const {
-  CHECK_EQ(Product(dimensions), shape_.element_count());
-  Literal reshaped = *this;
-  reshaped.shape_.dimensions = std::move(dimensions);
-  return reshaped;
+  return Reinterpreted({shape_.type, std::move(dimensions)});
+}
+
+Literal Literal::Reinterpreted(Shape shape) const {
+  CHECK_EQ(shape.byte_size(), shape_.byte_size());
+  return Sharing(std::move(shape), data_);
 }
 
 uint64_t Literal::GetBits(int64_t position) const {
@@ -215,6 +219,18 @@ bool Literal::IsSplat() const {
   const absl::Span<const std::byte> all = bytes();
   const size_t width = ByteWidth(shape_.type);
   return !all.empty() && std::memcmp(all.data(), all.data() + width, all.size() - width) == 0;
+}
+
+// All of a small literal, since thousands of them may differ in one element each, and parts of a large one.
+size_t Literal::HashOfSamples() const {
+  constexpr size_t kSampleBytes = 1024, kSampleCount = 64;
+  const std::string_view all(reinterpret_cast<const char*>(data_.get()), shape_.byte_size());
+  const size_t step = std::max(kSampleBytes, all.size() / kSampleCount);
+  size_t hash = 0;
+  for (size_t start = 0; start < all.size(); start += step) {
+    hash = absl::HashOf(hash, all.substr(start, kSampleBytes));
+  }
+  return hash;
 }
 
 bool Literal::operator==(const Literal& other) const {

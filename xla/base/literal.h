@@ -30,6 +30,7 @@ class Literal {
   absl::Span<const std::byte> bytes() const { return {data_.get(), static_cast<size_t>(shape_.byte_size())}; }
   std::byte* mutable_data() { return data_.get(); }
   Literal Reshaped(Dimensions dimensions) const;  // Shares the bytes.
+  Literal Reinterpreted(Shape shape) const;       // Likewise, as another shape of the same size.
 
   // Elements by row-major position.
   uint64_t GetBits(int64_t position) const;    // Any type but c128.
@@ -46,11 +47,12 @@ class Literal {
   bool operator==(const Literal& other) const;  // Same shape and bits.
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const Literal& literal) {
-    const absl::Span<const std::byte> head = literal.bytes().subspan(0, 256);
-    return Hash::combine_contiguous(Hash::combine(std::move(hash), literal.shape_), head.data(), head.size());
+    return Hash::combine(std::move(hash), literal.shape_, literal.HashOfSamples());
   }
 
  private:
+  size_t HashOfSamples() const;
+
   Shape shape_;
   std::shared_ptr<std::byte[]> data_;
 };

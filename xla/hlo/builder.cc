@@ -38,6 +38,17 @@ Instruction* Builder::Infer(Opcode opcode, ValueSpan operands, Attributes attrib
 }
 
 Values Builder::Inline(const Computation& callee, ValueSpan arguments) {
+  const size_t first_copy = computation_->instructions.size();
+  Values results = InlineSharingRegions(callee, arguments);
+  for (const std::unique_ptr<Instruction>& copy :
+       absl::MakeSpan(computation_->instructions).subspan(first_copy)) {
+    if (copy->opcode == Opcode::kCall) continue;
+    for (std::shared_ptr<Computation>& region : copy->regions) region = region->Clone();
+  }
+  return results;
+}
+
+Values Builder::InlineSharingRegions(const Computation& callee, ValueSpan arguments) {
   CHECK_EQ(arguments.size(), callee.parameters.size());
   // Maps an instruction to its copy's first result; a parameter has only that one.
   absl::flat_hash_map<const Instruction*, Value> copies;
@@ -53,9 +64,6 @@ Values Builder::Inline(const Computation& callee, ValueSpan arguments) {
     if (original->opcode == Opcode::kParameter) continue;
     Instruction* copy = Add(*original);
     redirect(copy->operands);
-    if (copy->opcode != Opcode::kCall) {
-      for (std::shared_ptr<Computation>& region : copy->regions) region = region->Clone();
-    }
     copies[original.get()] = copy->result();
   }
   Values results = callee.results;

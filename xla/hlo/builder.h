@@ -25,6 +25,8 @@ class Builder {
                      std::vector<std::shared_ptr<Computation>> regions = {});
   // Copies the body of `callee` with these arguments, and returns its results.
   Values Inline(const Computation& callee, ValueSpan arguments);
+  // The same, but the copies share the originals' regions, which the verifier allows only of calls.
+  Values InlineSharingRegions(const Computation& callee, ValueSpan arguments);
 
   Value Parameter(Shape shape);
   Value Constant(Literal literal);

@@ -7,11 +7,10 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "xla/base/limits.h"
 #include "xla/base/shape.h"
 
 namespace kiln {
-
-inline constexpr int64_t kMaxDevices = 1 << 20;
 
 // An axis of a mesh, or part of one: a digit of a device's position in the mesh. Axes need no names, and
 // those of different meshes can be compared.

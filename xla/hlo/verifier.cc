@@ -1,5 +1,7 @@
 #include "xla/hlo/verifier.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "xla/hlo/shape_inference.h"
@@ -7,34 +9,6 @@
 
 namespace kiln {
 namespace {
-
-absl::Status VerifyDevices(const Instruction& instruction, const Module& module) {
-  if (const auto* collective = std::get_if<Collective>(&instruction.attributes)) {
-    int64_t listed = 0;
-    for (const std::vector<int64_t>& group : collective->groups) {
-      listed += std::ssize(group);
-      for (const int64_t device : group) {
-        KILN_REQUIRE(device >= 0 && device < module.device_count(), "there is no device ", device, " among ",
-                     module.device_count());
-      }
-    }
-    KILN_REQUIRE(listed == module.device_count() || instruction.opcode == Opcode::kCollectivePermute ||
-                     instruction.opcode == Opcode::kCollectiveBroadcast,
-                 "its groups must list all ", module.device_count(), " devices");
-  } else if (const auto* placement = std::get_if<Placement>(&instruction.attributes)) {
-    const int64_t rank = instruction.shape().rank();
-    KILN_RETURN_IF_ERROR(placement->sharding.Check(rank, module.partition_count));
-    if (placement->kind == Placement::Kind::kConstraint) return absl::OkStatus();
-    KILN_RETURN_IF_ERROR(placement->manual.Check(rank, module.partition_count));
-    KILN_RETURN_IF_ERROR(Sharding{.replicated = placement->manual_axes}.Check(0, module.partition_count));
-    KILN_REQUIRE(AreIndependent(placement->sharding.UsedAxes(), placement->manual.UsedAxes()),
-                 "an axis is both manual and not");
-  } else if (const auto* call = std::get_if<CustomCall>(&instruction.attributes)) {
-    KILN_REQUIRE(call->only_device < module.partition_count, "there is no device ", call->only_device,
-                 " among ", module.partition_count);
-  }
-  return absl::OkStatus();
-}
 
 class Verifier {
  public:
@@ -133,6 +107,11 @@ absl::Status VerifyBoundary(const Module& module) {
 }  // namespace
 
 absl::Status Verify(const Module& module) {
+  KILN_RETURN_IF_ERROR(VerifyStructure(module));
+  return VerifyLimits(module);
+}
+
+absl::Status VerifyStructure(const Module& module) {
   KILN_REQUIRE(module.entry != nullptr, "the module has no entry computation");
   KILN_RETURN_IF_ERROR(VerifyDeviceCount(module));
   KILN_RETURN_IF_ERROR(Verifier(module).VerifyComputation(*module.entry, 0));
@@ -143,6 +122,34 @@ absl::Status VerifyDeviceCount(const Module& module) {
   KILN_REQUIRE(module.replica_count > 0 && module.partition_count > 0 &&
                    module.replica_count <= kMaxDevices / module.partition_count,
                "a program has from 1 to ", kMaxDevices, " devices");
+  return absl::OkStatus();
+}
+
+absl::Status VerifyDevices(const Instruction& instruction, const Module& module) {
+  if (const auto* collective = std::get_if<Collective>(&instruction.attributes)) {
+    int64_t listed = 0;
+    for (const std::vector<int64_t>& group : collective->groups) {
+      listed += std::ssize(group);
+      for (const int64_t device : group) {
+        KILN_REQUIRE(device >= 0 && device < module.device_count(), "there is no device ", device, " among ",
+                     module.device_count());
+      }
+    }
+    KILN_REQUIRE(listed == module.device_count() || instruction.opcode == Opcode::kCollectivePermute ||
+                     instruction.opcode == Opcode::kCollectiveBroadcast,
+                 "its groups must list all ", module.device_count(), " devices");
+  } else if (const auto* placement = std::get_if<Placement>(&instruction.attributes)) {
+    const int64_t rank = instruction.shape().rank();
+    KILN_RETURN_IF_ERROR(placement->sharding.Check(rank, module.partition_count));
+    if (placement->kind == Placement::Kind::kConstraint) return absl::OkStatus();
+    KILN_RETURN_IF_ERROR(placement->manual.Check(rank, module.partition_count));
+    KILN_RETURN_IF_ERROR(Sharding{.replicated = placement->manual_axes}.Check(0, module.partition_count));
+    KILN_REQUIRE(AreIndependent(placement->sharding.UsedAxes(), placement->manual.UsedAxes()),
+                 "an axis is both manual and not");
+  } else if (const auto* call = std::get_if<CustomCall>(&instruction.attributes)) {
+    KILN_REQUIRE(call->only_device >= -1 && call->only_device < module.partition_count, "there is no device ",
+                 call->only_device, " among ", module.partition_count);
+  }
   return absl::OkStatus();
 }
 

@@ -15,7 +15,7 @@ namespace kiln {
 namespace {
 
 bool Lists(std::string_view names, std::string_view name) {
-  return absl::c_linear_search(absl::StrSplit(names, ','), name);
+  return absl::c_linear_search(SplitPassNames(names), name);
 }
 
 class PipelineRun {
@@ -34,7 +34,7 @@ class PipelineRun {
  private:
   absl::StatusOr<bool> RunEntry(const Pass& pass) {
     if (pass.rounds > 0) return RunGroup(pass);
-    return IsEnabled(pass) ? RunPass(pass) : false;
+    return pass.required || IsEnabled(pass.name, options_) ? RunPass(pass) : false;
   }
 
   // Stops in mid-round, once every member has seen the module as it now stands.
@@ -73,18 +73,12 @@ class PipelineRun {
     return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
   }
 
-  bool IsEnabled(const Pass& pass) const {
-    if (pass.required) return true;
-    if (Lists(options_.disable_hlo_passes, pass.name)) return false;
-    return options_.enable_hlo_passes_only.empty() || Lists(options_.enable_hlo_passes_only, pass.name);
-  }
-
   absl::Status Dump(std::string_view label) const {
     return dumper_.WriteHlo(label, [&] { return ToText(module_); });
   }
 
   absl::Status VerifyAfter(std::string_view culprit) const {
-    const absl::Status status = Verify(module_);
+    const absl::Status status = VerifyStructure(module_);
     if (status.ok()) return status;
     return absl::InternalError(absl::StrCat("invalid HLO after ", culprit, ": ", status.message()));
   }
@@ -97,6 +91,15 @@ class PipelineRun {
 };
 
 }  // namespace
+
+bool IsEnabled(std::string_view optimization, const Options& options) {
+  if (Lists(options.disable_hlo_passes, optimization)) return false;
+  return options.enable_hlo_passes_only.empty() || Lists(options.enable_hlo_passes_only, optimization);
+}
+
+std::vector<std::string_view> SplitPassNames(std::string_view list) {
+  return absl::StrSplit(list, absl::ByAnyChar(", \t\r\n"), absl::SkipEmpty());
+}
 
 Pass Optimization(std::string_view name, PassFunction function) {
   return {.name = name, .function = std::move(function)};

@@ -28,7 +28,11 @@ struct Pass {
   int rounds = 0;
 };
 
-// A pass that --xla_disable_hlo_passes and --xla_enable_hlo_passes_only can turn off.
+// What --xla_disable_hlo_passes and --xla_enable_hlo_passes_only say of a pass, or of a backend's step.
+bool IsEnabled(std::string_view optimization, const Options& options);
+std::vector<std::string_view> SplitPassNames(std::string_view list);  // "a,b" or "a, b"
+
+// A pass that those flags can turn off.
 Pass Optimization(std::string_view name, PassFunction function);
 // A pass that backends rely on, and that always runs.
 Pass Lowering(std::string_view name, PassFunction function);

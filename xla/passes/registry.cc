@@ -1,6 +1,7 @@
 #include "xla/passes/registry.h"
 
 #include <map>
+#include <set>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -16,6 +17,11 @@ std::vector<Pass>& PassesOf(PassPhase phase) {
   return (*passes)[phase];
 }
 
+std::set<std::string_view>& BackendNames() {
+  static absl::NoDestructor<std::set<std::string_view>> names;
+  return *names;
+}
+
 }  // namespace
 
 bool RegisterPass(PassPhase phase, Pass pass) {
@@ -27,6 +33,17 @@ bool RegisterPass(PassPhase phase, Pass pass) {
 Pass RegisteredPasses(PassPhase phase) {
   const absl::MutexLock lock(mutex);
   return InOrder(PassesOf(phase));
+}
+
+bool RegisterBackendOptimizations(std::initializer_list<std::string_view> names) {
+  const absl::MutexLock lock(mutex);
+  BackendNames().insert(names);
+  return true;
+}
+
+std::vector<std::string_view> BackendOptimizations() {
+  const absl::MutexLock lock(mutex);
+  return {BackendNames().begin(), BackendNames().end()};
 }
 
 }  // namespace kiln

@@ -179,7 +179,8 @@ struct DonorsForm {  // {(0, {}), (2, {})}
     return absl::StrCat("{(", absl::StrJoin(donors, ", {}), ("), ", {})}");
   }
   void Parse(Scanner& scanner, Dimensions& donors) const {
-    scanner.List("{", "}", [&] { donors.push_back(ParseOperandLeaf(scanner, parameters)); });
+    const LeafPaths paths(parameters);
+    scanner.List("{", "}", [&] { donors.push_back(ParseOperandLeaf(scanner, parameters, paths)); });
   }
 };
 

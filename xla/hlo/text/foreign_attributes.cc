@@ -6,13 +6,11 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "xla/base/limits.h"
 #include "xla/hlo/text/literals.h"
 
 namespace kiln::text {
 namespace {
-
-constexpr int kMaxDepth = 100;
-constexpr int64_t kMaxRepeatedElements = 1 << 24;
 
 std::string TypeText(ElementType type) {
   if (IsComplex(type)) return absl::StrCat("complex<", ComponentType(type), ">");
@@ -120,8 +118,7 @@ Literal ParseTensor(Scanner& scanner) {
   }
   shape.type = ParseType(scanner);
   scanner.Expect(">");
-  if (!shape.IsValid() || shape.rank() > kMaxDepth) scanner.FailAt(start, shape, " is not a valid shape");
-  if (!scanner.ok()) return {};
+  if (!scanner.Check(start, CheckLimits(shape))) return {};
   if (body.starts_with('[')) return ParseEarlier(scanner, start, shape);
 
   std::string bytes;
@@ -137,7 +134,7 @@ Literal ParseTensor(Scanner& scanner) {
 }
 
 ForeignDictionary ParseNestedDictionary(Scanner& scanner, int depth) {
-  if (depth > kMaxDepth) scanner.Fail("dictionaries nest more than ", kMaxDepth, " deep");
+  if (depth > kMaxValueDepth) scanner.Fail("dictionaries nest more than ", kMaxValueDepth, " deep");
   ForeignDictionary dictionary;
   scanner.List("{", "}", [&] {
     ForeignAttribute& attribute = dictionary.emplace_back();

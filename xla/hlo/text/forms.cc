@@ -221,7 +221,7 @@ void LayoutsForm::Parse(Scanner& scanner, std::vector<Dimensions>& layouts) cons
   layouts = all.LeafLayouts();
 }
 
-int64_t ParseOperandLeaf(Scanner& scanner, const Tree& operands) {
+int64_t ParseOperandLeaf(Scanner& scanner, const Tree& operands, const LeafPaths& paths) {
   scanner.Expect("(");
   const size_t start = scanner.Position();
   const int64_t operand = scanner.Integer();
@@ -230,8 +230,7 @@ int64_t ParseOperandLeaf(Scanner& scanner, const Tree& operands) {
     return 0;
   }
   scanner.Expect(",");
-  int64_t leaf = operands.elements[operand].ParseLeafIndex(scanner);
-  for (int64_t i = 0; i < operand; ++i) leaf += operands.elements[i].LeafCount();
+  const int64_t leaf = paths.Parse(scanner, operands.elements[operand]);
   if (scanner.Eat(",")) scanner.Name();
   scanner.Expect(")");
   return leaf;
@@ -246,10 +245,11 @@ std::string AliasesForm::Print(const Aliases& aliases) const {
 }
 
 void AliasesForm::Parse(Scanner& scanner, Aliases& aliases) const {
+  const LeafPaths result_paths(result), operand_paths(operands);
   scanner.List("{", "}", [&] {
-    const int64_t result_leaf = result.ParseLeafIndex(scanner);
+    const int64_t result_leaf = result_paths.Parse(scanner, result);
     scanner.Expect(":");
-    aliases.emplace_back(result_leaf, ParseOperandLeaf(scanner, operands));
+    aliases.emplace_back(result_leaf, ParseOperandLeaf(scanner, operands, operand_paths));
   });
 }
 

@@ -78,7 +78,7 @@ struct AliasesForm {  // {{1}: (0, {})}
 };
 
 // Reads "(operand, {path})" or "(operand, {path}, kind)", and returns a position among all operands' leaves.
-int64_t ParseOperandLeaf(Scanner& scanner, const Tree& operands);
+int64_t ParseOperandLeaf(Scanner& scanner, const Tree& operands, const LeafPaths& paths);
 
 struct DictionaryForm {  // {uplo = 76 : ui8}
   static std::string Print(const ForeignDictionary& dictionary);

@@ -42,6 +42,11 @@ void Scanner::FailExpecting(std::string_view what) {
        rest.empty() ? "the end" : absl::StrCat("'", absl::CHexEscape(token), "'"));
 }
 
+bool Scanner::Check(size_t position, const absl::Status& status) {
+  if (!status.ok()) Record(position, status.message());
+  return ok();
+}
+
 size_t Scanner::Position() {
   while (position_ < text_.size()) {
     const std::string_view rest = RestWithSpace();

@@ -24,6 +24,7 @@ class Scanner {
   void Fail(const auto&... pieces) { FailAt(Position(), pieces...); }
   void FailAt(size_t position, const auto&... pieces) { Record(position, absl::StrCat(pieces...)); }
   void FailExpecting(std::string_view what);
+  bool Check(size_t position, const absl::Status& status);  // Fails there if that is an error. Returns ok().
 
   size_t Position();  // Of the next token.
   void Seek(size_t position);

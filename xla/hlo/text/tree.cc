@@ -5,13 +5,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "xla/base/limits.h"
 
 namespace kiln::text {
 namespace {
-
-// Both bound the depth of recursion.
-constexpr int kMaxTupleDepth = 100;
-constexpr int kMaxRank = 1000;
 
 template <typename Node>
 void CollectLeaves(Node& tree, std::vector<Node*>& leaves) {
@@ -53,15 +50,14 @@ Tree ParseArrayShape(Scanner& scanner) {
     if (scanner.Sees("<=") || scanner.Sees("?")) scanner.Fail("dynamic sizes are not supported");
     leaf.shape.dimensions.push_back(scanner.Integer());
   });
-  if (leaf.shape.rank() > kMaxRank) scanner.FailAt(start, "a shape has at most ", kMaxRank, " dimensions");
-  if (!leaf.shape.IsValid()) scanner.FailAt(start, leaf.shape, " is not a valid shape");
+  if (!scanner.Check(start, CheckLimits(leaf.shape))) return {};
   leaf.layout = RowMajorLayout(leaf.shape.rank());
   if (SeesLayout(scanner)) ParseLayout(scanner, leaf);
   return leaf;
 }
 
 Tree ParseNestedShape(Scanner& scanner, int depth) {
-  if (depth > kMaxTupleDepth) scanner.Fail("tuples nest more than ", kMaxTupleDepth, " deep");
+  if (depth > kMaxValueDepth) scanner.Fail("tuples nest more than ", kMaxValueDepth, " deep");
   if (!scanner.Sees("(")) return ParseArrayShape(scanner);
   Tree tuple{.is_tuple = true};
   scanner.List("(", ")", [&] { tuple.elements.push_back(ParseNestedShape(scanner, depth + 1)); });
@@ -94,12 +90,6 @@ std::vector<const Tree*> Tree::Leaves() const {
   return leaves;
 }
 
-int64_t Tree::LeafCount() const {
-  int64_t count = is_tuple ? 0 : 1;
-  for (const Tree& element : elements) count += element.LeafCount();
-  return count;
-}
-
 Shapes Tree::LeafShapes() const {
   Shapes shapes;
   for (const Tree* leaf : Leaves()) shapes.push_back(leaf->shape);
@@ -122,17 +112,20 @@ std::vector<Dimensions> Tree::LeafLayouts() const {
   return all_row_major ? std::vector<Dimensions>() : layouts;
 }
 
-int64_t Tree::ParseLeafIndex(Scanner& scanner) const {
+LeafPaths::LeafPaths(const Tree& root) {
+  for (const Tree* leaf : root.Leaves()) positions_.emplace(leaf, positions_.size());
+}
+
+int64_t LeafPaths::Parse(Scanner& scanner, const Tree& from) const {
   const size_t start = scanner.Position();
-  const Tree* node = this;
+  const Tree* node = &from;
   for (int64_t index : scanner.Integers()) {
     node = node != nullptr && index >= 0 && index < std::ssize(node->elements) ? &node->elements[index]
                                                                                : nullptr;
   }
-  const std::vector<const Tree*> leaves = Leaves();
-  const auto found = std::ranges::find(leaves, node);
-  if (found == leaves.end()) scanner.FailAt(start, "this path does not lead to an array");
-  return found - leaves.begin();
+  if (const auto found = positions_.find(node); found != positions_.end()) return found->second;
+  scanner.FailAt(start, "this path does not lead to an array");
+  return 0;
 }
 
 Dimensions RowMajorLayout(int64_t rank) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "xla/hlo/ir.h"
 #include "xla/hlo/text/scanner.h"
 
@@ -24,12 +25,20 @@ struct Tree {
 
   std::vector<Tree*> Leaves();
   std::vector<const Tree*> Leaves() const;
-  int64_t LeafCount() const;
   Shapes LeafShapes() const;
   Values LeafValues() const;
   std::vector<Dimensions> LeafLayouts() const;  // Empty if all are row-major.
-  // Reads a path such as "{1,0}", and returns the position among the leaves of the one that it leads to.
-  int64_t ParseLeafIndex(Scanner& scanner) const;
+};
+
+// Finds the leaves of a tree by their paths.
+class LeafPaths {
+ public:
+  explicit LeafPaths(const Tree& root);
+  // Reads a path such as "{1,0}" from a node of the tree, and returns the position of its leaf among all.
+  int64_t Parse(Scanner& scanner, const Tree& from) const;
+
+ private:
+  absl::flat_hash_map<const Tree*, int64_t> positions_;
 };
 
 Dimensions RowMajorLayout(int64_t rank);
