@@ -106,7 +106,7 @@ class Loader {
     for (const Variant& variant : bundle_.variants) {
       if (wanted_.empty() ? PlatformFor(variant.target) != platform : variant.target != wanted_) continue;
       candidates.push_back({variant.target, Artifact::FromVariant(variant)});
-      is_outdated_ |= variant.code_version != format::kCodeVersion;
+      is_outdated_ |= !variant.has_usable_code();
     }
     if (candidates.empty()) Note(TargetToCompile(), absl::FailedPreconditionError("it has no code for this"));
     // A CPU's code says what it needs. A GPU's name says it: sm_100 needs more than sm_90a, and that than

@@ -13,7 +13,7 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-// If this fails because the runtime has changed, raise format::kCodeVersion and add a sample.
+// If this fails because the runtime has changed, raise format::kOldestCodeVersion and add a sample.
 TEST(RuntimeTest, RunsTheSampleOfThisVersion) {
   if (!HostHasCpuFeature("avx2")) GTEST_SKIP();
   const absl::StatusOr<Executable> executable =

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -15,6 +16,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "xla/base/limits.h"
 #include "xla/base/status.h"
 
 namespace kiln {
@@ -54,12 +56,13 @@ absl::StatusOr<int64_t> CheckedSize(const Descriptor& file, std::string_view pat
   struct stat status;
   if (file.get() < 0 || fstat(file.get(), &status) != 0) return Failure("read", path);
   const int64_t size = S_ISREG(status.st_mode) ? status.st_size : 0;
-  KILN_RETURN_IF_ERROR(CheckSize(path, size, limit));
+  KILN_RETURN_IF_ERROR(CheckSize(path, size, std::min(limit, kMaxFileBytes)));
   return size;
 }
 
 absl::StatusOr<std::string> ReadAll(const Descriptor& file, std::string_view path, int64_t expected_size,
                                     int64_t limit) {
+  limit = std::min(limit, expected_size > 0 ? kMaxFileBytes : kMaxPipedBytes);
   std::string contents;
   contents.reserve(expected_size);
   char block[1 << 16];

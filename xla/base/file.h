@@ -13,8 +13,8 @@
 
 namespace kiln {
 
-// A regular file of more than kMaxFileBytes, or a lower `limit`, is refused unread, and a pipe once it has
-// given that many bytes.
+// A regular file of more than kMaxFileBytes is refused unread, and a pipe once it has given kMaxPipedBytes.
+// `limit` lowers both.
 absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t limit = INT64_MAX);
 
 // Maps a regular file, and reads any other. Writing to the path afterwards leaves these bytes as they were.

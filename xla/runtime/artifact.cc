@@ -32,7 +32,7 @@ absl::StatusOr<format::Bundle> Artifact::ToBundle() const {
 }
 
 absl::StatusOr<Artifact> Artifact::FromVariant(const format::Variant& variant) {
-  if (variant.code_version != format::kCodeVersion) {
+  if (!variant.has_usable_code()) {
     return absl::FailedPreconditionError(absl::StrCat(
         "its code is from ", variant.code_version < format::kCodeVersion ? "an earlier" : "a later",
         " release of Kiln"));

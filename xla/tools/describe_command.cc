@@ -23,8 +23,7 @@ class DescribeCommand final : public Command {
     for (const format::Variant& variant : bundle.variants) {
       absl::StrAppend(&text, "target ", variant.target);
       for (const auto& [name, value] : variant.flags) absl::StrAppend(&text, " --", name, "=", value);
-      absl::StrAppend(&text, variant.code_version == format::kCodeVersion ? "" : " (from another release)",
-                      "\n");
+      absl::StrAppend(&text, variant.has_usable_code() ? "" : " (from another release)", "\n");
     }
     return text;
   }

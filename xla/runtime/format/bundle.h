@@ -15,8 +15,9 @@
 
 namespace kiln::format {
 
-// Goes up with each release whose runtime cannot run the thunks or object code of the one before.
-inline constexpr uint32_t kCodeVersion = 2;
+// Goes up with each release whose thunks or object code an earlier runtime would misread.
+inline constexpr uint32_t kCodeVersion = 3;
+inline constexpr uint32_t kOldestCodeVersion = 2;  // That this runtime runs.
 
 struct NamedArray {
   std::string name;
@@ -35,11 +36,13 @@ struct Variant {
   absl::Cord source;
   std::vector<std::pair<std::string, std::string>> flags;
 
-  // The parts of a kiln::Artifact, which mean something only at kCodeVersion.
+  // The parts of a kiln::Artifact, which mean something only if it has_usable_code().
   uint32_t code_version = kCodeVersion;
   absl::Cord program;
   std::vector<absl::Cord> objects;
   std::vector<Literal> constants;
+
+  bool has_usable_code() const { return code_version >= kOldestCodeVersion && code_version <= kCodeVersion; }
 };
 
 // Copies share their bytes, and keep a mapped file mapped.
