@@ -299,15 +299,9 @@ LlvmValues NodeEmitter::Combine(const Combiner& combiner, const LlvmValues& firs
   return results;
 }
 
-LlvmValues NodeEmitter::Merge(const Combiner& combiner, LlvmValues first, LlvmValues second) {
-  if (const int position = combiner.position_element; position >= 0) {
-    llvm::Value* const in_order = builder_.CreateICmpULE(first[position], second[position]);
-    for (size_t i = 0; i < first.size(); ++i) {
-      std::tie(first[i], second[i]) = std::pair(SelectLanes(builder_, in_order, first[i], second[i]),
-                                                SelectLanes(builder_, in_order, second[i], first[i]));
-    }
-  }
-  return Combine(combiner, first, second);
+LlvmValues NodeEmitter::Merge(const Combiner& combiner, const LlvmValues& first, const LlvmValues& second) {
+  CHECK(!combiner.merges.empty());
+  return Combine({.results = combiner.merges}, first, second);
 }
 
 LlvmValues NodeEmitter::MergeLanes(const Combiner& combiner, LlvmValues vectors) {

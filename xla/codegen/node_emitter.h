@@ -50,7 +50,7 @@ class NodeEmitter {
   // Applies a combiner at the builder's position.
   LlvmValues Combine(const Combiner& combiner, const LlvmValues& first, const LlvmValues& second);
   // The same for partial results, which may come in either order.
-  LlvmValues Merge(const Combiner& combiner, LlvmValues first, LlvmValues second);
+  LlvmValues Merge(const Combiner& combiner, const LlvmValues& first, const LlvmValues& second);
   LlvmValues MergeLanes(const Combiner& combiner, LlvmValues vectors);  // Gives scalars.
 
  private:

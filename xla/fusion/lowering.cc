@@ -9,6 +9,7 @@
 #include "xla/fusion/clusters.h"
 #include "xla/fusion/element_reader.h"
 #include "xla/fusion/loop_carries.h"
+#include "xla/fusion/merges.h"
 #include "xla/fusion/reductions.h"
 #include "xla/fusion/stage_builder.h"
 #include "xla/kernel/transforms.h"
@@ -118,6 +119,7 @@ class Lowerer {
 
   void Append(Stage stage) {
     SplitLoopsAtDivisions(stage, program_.graph);
+    if (stage.kind == Stage::Kind::kReduce) FindMerges(stage, program_.graph);
     block_->push_back(Step::Kernel(std::move(stage)));
   }
 

@@ -9,20 +9,6 @@
 namespace kiln {
 namespace {
 
-// Which operand of a reduce is an iota along what it reduces, or -1.
-int FindPositionOperand(const Instruction& reduce) {
-  if (reduce.opcode != Opcode::kReduce || reduce.shapes.size() < 2) return -1;
-  for (int i = 0; i < std::ssize(reduce.shapes); ++i) {
-    const Value operand = reduce.operands[i];
-    const bool spread = operand->opcode == Opcode::kBroadcast;
-    const Value source = spread ? operand->operands[0] : operand;
-    if (source->opcode != Opcode::kIota || !IsInteger(source.type())) continue;
-    const int64_t axis = source->get<Axis>().value;
-    if (reduce.get<Axes>().values == Dimensions{spread ? operand->get<Axes>().values[axis] : axis}) return i;
-  }
-  return -1;
-}
-
 class StageBuilder {
  public:
   StageBuilder(Homes& homes, const Instruction& instruction, absl::Span<const ArrayId> arrays)
@@ -69,7 +55,7 @@ class StageBuilder {
     for (int i = 0; i < 2 * std::ssize(terms); ++i) {
       arguments.push_back(graph_.Argument(i, terms[i % terms.size()]->type));
     }
-    stage.combiner = {identity, reader_.Combine(instruction_, arguments), FindPositionOperand(instruction_)};
+    stage.combiner = {identity, reader_.Combine(instruction_, arguments)};
     ForEachNode(stage.combiner.results, [&](const Node* node) {
       if (node->kind == Node::Kind::kLoad) homes_.Reject(instruction_, ", whose combiner indexes an array");
     });

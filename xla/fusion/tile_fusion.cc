@@ -1,6 +1,7 @@
 #include "xla/fusion/tile_fusion.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <deque>
 #include <optional>
@@ -46,11 +47,13 @@ std::vector<TileAxis> AxesOf(const StageProfile& profile, const Program& program
                ? program.arrays[access.array].bytes()
                : 0;
   });
+  VariableSet combined = stage.kind == Stage::Kind::kScan ? 0 : stage.LoopsOfKind(Loop::Kind::kCombined);
+  // Only cuts of the outermost loop leave each tile a run of consecutive terms.
+  if (stage.ReducesInOrder()) combined = Only(std::countr_zero(combined));
   std::vector<TileAxis> axes;
   for (int i = 0; i < stage.loop_count(); ++i) {
     const Loop& loop = stage.loops[i];
-    const bool splits = loop.kind == Loop::Kind::kCombined && stage.kind != Stage::Kind::kScan;
-    if (loop.kind == Loop::Kind::kParallel || splits) axes.push_back({loop.extent, {i}});
+    if (loop.kind == Loop::Kind::kParallel || (combined & Only(i))) axes.push_back({loop.extent, {i}});
   }
   std::ranges::stable_sort(axes, std::greater(), [&](const TileAxis& axis) {
     const int64_t stride = std::abs(widest.position->Stride(axis.loops[0]));

@@ -1,6 +1,7 @@
 #include "xla/fusion/tiling.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <utility>
 
@@ -49,6 +50,7 @@ Stage SplitReduction(Program& program, Step& kernel, Stage& stage, const Index& 
     finish.stores[i].value =
         graph.Load(partials, store.value->type, place(graph.Variable(combined, partial_count)));
   }
+  SortAndDeduplicate(kernel.writes);
   order.push_back(combined);
   ReorderLoops(finish, graph, order);
   return finish;

@@ -88,11 +88,13 @@ struct Node {
     kIndexOf,    // The value of the integer operand.
 
     // Elements of `type`.
-    kConstant,     // The bits in `number` and, for c128, `detail`.
-    kArgument,     // Argument `number` of a combiner.
-    kIndexValue,   // `index` as an integer.
-    kInRange,      // Whether 0 <= `index` < `number`.
-    kLoad,         // Element `index` of array `number`; undefined where the operand, if any, is false.
+    kConstant,    // The bits in `number` and, for c128, `detail`.
+    kArgument,    // Argument `number` of a combiner.
+    kIndexValue,  // `index` as an integer.
+    kInRange,     // Whether 0 <= `index` < `number`.
+    // Element `index` of array `number`; undefined where the operand, if any, is false. A load, and a store,
+    // may take the elements as another type of their width.
+    kLoad,
     kElementwise,  // `opcode` of the operands, with its attributes in `number` and `detail`.
   };
 

@@ -44,6 +44,10 @@ void RenameArrays(Step& step, NodeGraph& graph, absl::FunctionRef<ArrayId(ArrayI
     }
   }
   if (!changed) return;
+  if (step.kind == Step::Kind::kKernel || step.kind == Step::Kind::kFunction) {
+    SortAndDeduplicate(step.reads);
+    SortAndDeduplicate(step.writes);
+  }
   if (step.selector >= 0) step.selector = rename(step.selector);
   for (Stage& stage : step.stages) {
     Redirect(stage, graph, [&](ArrayId& array, Index&) { array = rename(array); });

@@ -45,7 +45,8 @@ struct Step {
   enum class Phase : uint8_t { kWhole, kStart, kWait };
 
   Kind kind = Kind::kKernel;
-  // Every array that the step shares with other steps. An array updated in place is in both.
+  // Every array that the step shares with other steps. An array updated in place is in both. Those of
+  // a kernel or function are sorted.
   std::vector<ArrayId> reads, writes;
   std::vector<Stage> stages;
   Dimensions tile_counts;

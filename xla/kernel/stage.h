@@ -34,9 +34,9 @@ struct Store {
 struct Combiner {
   Nodes identity;
   Nodes results;
-  // The element that says where in the input a tuple came from, as in argmax, or -1. Partial results are
-  // merged in that order, so ties resolve as they would in one sequential pass.
-  int position_element = -1;
+  // The same for the partial results of lanes or threads, whose terms interleave. It is `results` if those
+  // commute. For argmax it first sorts the two by their positions. It is empty if there is no such form.
+  Nodes merges;
 
   bool Is(Opcode opcode) const;            // Just this operation on the two arguments.
   bool Contracts(const Node* term) const;  // Whether it is a product that joins a sum with one rounding.
@@ -65,6 +65,8 @@ struct Stage {
   int loop_count() const { return static_cast<int>(loops.size()); }
   VariableSet LoopsOfKind(Loop::Kind kind) const;
   int MinorLoop() const;  // The loop along which the first store is contiguous, or -1.
+  // Whether the combined loops must run as they are written, one term after another.
+  bool ReducesInOrder() const { return kind == Kind::kReduce && combiner.merges.empty(); }
   int64_t Iterations(VariableSet among = ~VariableSet{0}) const;
 };
 

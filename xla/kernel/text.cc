@@ -149,9 +149,11 @@ class Printer {
       const Combiner& combiner = stage.combiner;
       if (!combiner.results.empty()) {
         const std::string results = Names(combiner.results);
-        const int position = combiner.position_element;
         Line("combine by ", results, " from ", Names(combiner.identity),
-             position < 0 ? "" : absl::StrCat(" in order of $", position));
+             stage.ReducesInOrder() ? " in order" : "");
+        if (!combiner.merges.empty() && combiner.merges != combiner.results) {
+          Line("merge by ", Names(combiner.merges));
+        }
       }
       for (const Store& store : stage.stores) {
         const std::string value = Name(store.value);

@@ -9,6 +9,11 @@
 namespace kiln {
 namespace {
 
+bool RunsInOrder(const Stage& stage, int loop) {
+  const Loop::Kind kind = stage.loops[loop].kind;
+  return kind == Loop::Kind::kSequential || (kind == Loop::Kind::kCombined && stage.ReducesInOrder());
+}
+
 struct LoopSplit {
   int loop;
   int64_t inner_extent;
@@ -16,6 +21,7 @@ struct LoopSplit {
 
 std::optional<LoopSplit> FindUsefulSplit(const Stage& stage) {
   std::optional<LoopSplit> split;
+  if (stage.loop_count() == kMaxLoops) return split;
   ForEachNode(stage, [&](const Node* node) {
     if (split || (node->kind != Node::Kind::kQuotient && node->kind != Node::Kind::kRemainder)) return;
     for (int i = 0; i < stage.loop_count(); ++i) {
@@ -67,7 +73,7 @@ std::vector<int> FindContinuations(const Stage& stage) {
         taken |= Only(outer);
         break;
       }
-      if (loop.kind == Loop::Kind::kSequential) break;  // Passing this one would change the order.
+      if (RunsInOrder(stage, inner)) break;  // Passing this one would change the order.
     }
   }
   return continuations;
@@ -120,7 +126,8 @@ void SortLoops(Stage& stage, NodeGraph& graph, const Index& parallel, const Inde
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](int loop) {
     const bool is_combined = stage.loops[loop].kind == Loop::Kind::kCombined;
-    return std::pair(is_combined, -std::abs((is_combined ? combined : parallel).Stride(loop)));
+    const int64_t stride = RunsInOrder(stage, loop) ? 0 : (is_combined ? combined : parallel).Stride(loop);
+    return std::pair(is_combined, -std::abs(stride));
   });
   ReorderLoops(stage, graph, order);
 }

@@ -22,7 +22,7 @@ void CollapseLoops(Stage& stage, NodeGraph& graph);
 void ReorderLoops(Stage& stage, NodeGraph& graph, absl::Span<const int> order);
 
 // Reorders the loops by descending stride, in `parallel` and `combined` for those of each kind, which go
-// last.
+// last. Those that must run in order keep it.
 void SortLoops(Stage& stage, NodeGraph& graph, const Index& parallel, const Index& combined);
 
 // Repeats the stores of a kMap for each iteration of a parallel loop, which goes away.

@@ -89,7 +89,7 @@ void ChooseUnrolling(const Stage& stage, int64_t vectors, const Target& target, 
   }
   if (along_results) unroll(vector_loop, 8);
   const int chain = vector_loop >= 0 && !along_results ? vector_loop : innermost;
-  if (stage.kind == Stage::Kind::kReduce && copies < 4 && steps(chain) >= 8) unroll(chain, 4 / copies);
+  if (!stage.combiner.merges.empty() && copies < 4 && steps(chain) >= 8) unroll(chain, 4 / copies);
 }
 
 // A long chain of dependent instructions leaves most units idle, and is longer than the processor looks

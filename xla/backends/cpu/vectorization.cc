@@ -72,7 +72,9 @@ class Vectorizer {
   Vectorization Choose() const {
     Vectorization best = Consider(-1);
     for (int loop = stage_.loop_count() - 1; loop >= 0; --loop) {
-      if (stage_.loops[loop].kind == Loop::Kind::kSequential || std::ranges::count(continuations_, loop)) {
+      const Loop::Kind kind = stage_.loops[loop].kind;
+      if (kind == Loop::Kind::kSequential || (kind == Loop::Kind::kCombined && stage_.ReducesInOrder()) ||
+          std::ranges::count(continuations_, loop)) {
         continue;
       }
       Vectorization candidate = Consider(loop);

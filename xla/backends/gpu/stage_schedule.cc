@@ -42,6 +42,7 @@ class Scheduler {
     const bool may_collide = stage_.LoopsOfKind(kSequential) != 0;
     if (may_collide && !SpreadUpdates()) return std::move(schedule_);
     CollapseLoops(stage_, program_.graph);
+    if (stage_.ReducesInOrder()) return std::move(schedule_);
     OrderLoops();
     if (!may_collide && stage_.kind != Stage::Kind::kScan) ApplyBox(ChooseBox());
     if (stage_.kind != Stage::Kind::kMap) ChooseGroup();
