@@ -91,8 +91,8 @@ bool HostHasCpuFeature(std::string_view name) {
 #endif
 
 int64_t Level2CacheSize() {
-  static const int64_t size = std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10);
-  return size;
+  static const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return reported > 0 ? std::clamp<int64_t>(reported, 256 << 10, kLargestLevel2CacheSize) : 512 << 10;
 }
 
 }  // namespace kiln

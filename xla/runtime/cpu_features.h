@@ -9,7 +9,8 @@ namespace kiln {
 // By LLVM's name, such as "avx512f". False for one that Kiln never uses.
 bool HostHasCpuFeature(std::string_view name);
 
-// In bytes, of one core.
+// In bytes, of one core. A larger one is shared, or made up by a virtual machine.
+inline constexpr int64_t kLargestLevel2CacheSize = 4 << 20;
 int64_t Level2CacheSize();
 
 }  // namespace kiln

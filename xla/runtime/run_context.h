@@ -30,8 +30,8 @@ struct HostCall {
 };
 
 struct RunContext {
-  // Any thread may set this to 1. Loops then end early, and the run returns CANCELLED.
-  std::atomic<int32_t> cancelled = 0;
+  // Any thread may raise this above 0, as Ctrl-C does. Loops then end early, and the run returns CANCELLED.
+  mutable std::atomic<int32_t> cancelled = 0;
   // What FFI handlers may ask for: a registered type's id, and a value that the caller owns.
   std::vector<std::pair<int64_t, void*>> user_data;
   // Runs a Python callback: on the thread that called Run, in that thread's own floating-point state. For a

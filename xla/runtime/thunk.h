@@ -25,7 +25,7 @@ struct RunState {
   void* spare = nullptr;              // Device memory through which a loop exchanges two buffers.
 };
 
-// Made from its proto::Thunk by MakeThunk in thunk_sequence.cc. Many runs may execute a thunk at once.
+// Made from its proto::Thunk by MakeThunk. Many runs may execute a thunk at once.
 class Thunk {
  public:
   virtual ~Thunk() = default;

@@ -13,11 +13,12 @@
 namespace kiln {
 
 class CommandBuffer;
+struct LoopSignal;
 
 struct DeviceDescription {
   std::string name;  // "NVIDIA H100 80GB HBM3".
-  std::string
-      target;       // What to compile for: "sm_90a", "gfx942", "emulator" or "emulator64". Empty for a CPU.
+  // What to compile for: "sm_90a", "gfx942", "emulator" or "emulator64". Empty for a CPU.
+  std::string target;
   int ordinal = 0;  // Within its platform.
   int64_t memory_bytes = 0;
 
@@ -66,6 +67,7 @@ class Device {
   virtual absl::StatusOr<std::shared_ptr<const Kernel>> LoadKernel(std::string_view image,
                                                                    std::string_view name);
   virtual absl::StatusOr<std::unique_ptr<CommandBuffer>> CreateCommandBuffer();
+  virtual LoopSignal* loop_signal() const { return nullptr; }  // Every GPU has one.
 
   // Lets this device's kernels and copies reach the memory of `peer` directly, and says whether they can.
   // Copies work either way. May be repeated.

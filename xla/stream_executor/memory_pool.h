@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 
 #include "absl/status/statusor.h"
@@ -29,14 +30,25 @@ struct MemoryStats {
   int64_t largest_allocation = 0;
   int64_t allocation_count = 0;
   int64_t limit = 0;  // On in_use and retained together; 0 if there is none.
+};
 
+// A pool's account of what it has lent. Not thread-safe.
+class MemoryLedger : public MemoryStats {
+ public:
   void CountAllocation(int64_t size);
+  void CountRelease(int64_t size);
+  absl::Status Refuse(int64_t size) const;  // The error for a request that finds no room.
+
+ private:
+  std::map<int64_t, int64_t> large_blocks_;  // How many there are of each size.
 };
 
 // Where a pool gets its memory: the operating system or a driver. A pool calls it from one thread at a time.
 class MemorySource {
  public:
   virtual ~MemorySource() = default;
+  // For a source that grants more than it has: whether a pool that has `held` bytes can fill `size` more.
+  virtual bool HasRoom(int64_t /*size*/, int64_t /*held*/) { return true; }
   virtual void* Allocate(int64_t size) = 0;  // Null if there is none left.
   virtual void Free(void* data, int64_t size) = 0;
 };
@@ -52,7 +64,6 @@ class MemoryPool {
 
  protected:
   static constexpr int64_t kLargestSize = int64_t{1} << 48;
-  static absl::Status OutOfMemory(int64_t size);
 
  private:
   friend struct MemoryReleaser;

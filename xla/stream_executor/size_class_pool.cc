@@ -2,7 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
 #include <utility>
+
+#include "xla/base/arithmetic.h"
+#include "xla/base/out_of_memory.h"
 
 namespace kiln {
 namespace {
@@ -32,22 +36,25 @@ SizeClassPool::~SizeClassPool() { TrimTo(0); }
 
 absl::StatusOr<DeviceMemory> SizeClassPool::Allocate(int64_t size) {
   if (size < 0 || size > kLargestSize) return OutOfMemory(size);
-  const int size_class = SizeClass(size);
+  const int64_t rounded = RoundUp(std::max<int64_t>(size, 1), kUnit);
+  const int size_class = SizeClass(rounded);
   const int64_t class_size = ClassSize(size_class);
   const std::lock_guard lock(mutex_);
+  const int64_t lent = lent_ + class_size, most_lent = std::max(most_lent_, lent);
   void* data = Reuse(size_class);
-  if (data == nullptr) {
-    const int64_t in_use = stats_.in_use + class_size;
-    TrimTo(std::max(stats_.peak_in_use, in_use) * 3 / 2 + kFootprintSlack - in_use);
-    data = source_->Allocate(class_size);
-  }
-  if (data == nullptr) {
-    TrimTo(0);
-    data = source_->Allocate(class_size);
-  }
-  if (data == nullptr) return OutOfMemory(size);
-  stats_.CountAllocation(class_size);
-  return DeviceMemory(data, {this, class_size});
+  // The rest of a class's size is never written, and so takes no room.
+  const auto allocate_after_trimming_to = [&](int64_t retained) {
+    TrimTo(retained);
+    const bool has_room = source_->HasRoom(rounded, stats_.in_use + stats_.retained);
+    return has_room ? source_->Allocate(class_size) : nullptr;
+  };
+  if (data == nullptr) data = allocate_after_trimming_to(most_lent * 3 / 2 + kFootprintSlack - lent);
+  if (data == nullptr) data = allocate_after_trimming_to(0);
+  if (data == nullptr) return stats_.Refuse(size);
+  lent_ = lent;
+  most_lent_ = most_lent;
+  stats_.CountAllocation(rounded);
+  return DeviceMemory(data, {this, rounded});
 }
 
 MemoryStats SizeClassPool::stats() const {
@@ -66,7 +73,9 @@ void* SizeClassPool::Reuse(int size_class) {
 void SizeClassPool::Release(void* data, int64_t size) {
   const int size_class = SizeClass(size);
   const std::lock_guard lock(mutex_);
-  stats_.in_use -= size;
+  stats_.CountRelease(size);
+  size = ClassSize(size_class);
+  lent_ -= size;
   if (size > retention_limit_) return source_->Free(data, size);
   TrimTo(retention_limit_ - size);
   if (size_class >= free_blocks_.size()) free_blocks_.resize(size_class + 1);

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "xla/base/fork_safe_mutex.h"
 #include "xla/stream_executor/memory_pool.h"
 
 namespace kiln {
@@ -33,10 +33,11 @@ class SizeClassPool final : public MemoryPool {
 
   const std::unique_ptr<MemorySource> source_;
   const int64_t retention_limit_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::vector<std::deque<FreeBlock>> free_blocks_;  // By size class, oldest first.
   int64_t time_ = 0;
-  MemoryStats stats_;
+  int64_t lent_ = 0, most_lent_ = 0;  // In bytes, with each block at the size of its class.
+  MemoryLedger stats_;
 };
 
 }  // namespace kiln

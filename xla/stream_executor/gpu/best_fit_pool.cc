@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
-#include "absl/strings/str_cat.h"
 #include "xla/base/arithmetic.h"
+#include "xla/base/out_of_memory.h"
 
 namespace kiln {
 namespace {
@@ -15,8 +15,9 @@ constexpr int64_t kSmallestRegion = 2 << 20, kLargestSpeculativeRegion = 1 << 30
 
 class DirectPool final : public MemoryPool {
  public:
-  DirectPool(std::unique_ptr<MemorySource> source, int64_t limit)
-      : source_(std::move(source)), stats_{.limit = limit} {}
+  DirectPool(std::unique_ptr<MemorySource> source, int64_t limit) : source_(std::move(source)) {
+    stats_.limit = limit;
+  }
 
   absl::StatusOr<DeviceMemory> Allocate(int64_t size) override {
     if (size < 0 || size > kLargestSize) return OutOfMemory(size);
@@ -24,7 +25,7 @@ class DirectPool final : public MemoryPool {
     const std::lock_guard lock(mutex_);
     const bool has_room = stats_.limit == 0 || stats_.in_use + size <= stats_.limit;
     void* const data = has_room ? source_->Allocate(size) : nullptr;
-    if (data == nullptr) return OutOfMemory(size);
+    if (data == nullptr) return stats_.Refuse(size);
     stats_.CountAllocation(size);
     return DeviceMemory(data, {this, size});
   }
@@ -38,20 +39,20 @@ class DirectPool final : public MemoryPool {
   void Release(void* data, int64_t size) override {
     const std::lock_guard lock(mutex_);
     source_->Free(data, size);
-    stats_.in_use -= size;
+    stats_.CountRelease(size);
   }
 
   const std::unique_ptr<MemorySource> source_;
   mutable std::mutex mutex_;
-  MemoryStats stats_;
+  MemoryLedger stats_;
 };
 
 }  // namespace
 
 BestFitPool::BestFitPool(std::unique_ptr<MemorySource> source, int64_t limit, bool preallocate)
-    : source_(std::move(source)),
-      next_region_size_(std::max(preallocate ? limit : 0, kSmallestRegion)),
-      stats_{.limit = limit} {}
+    : source_(std::move(source)), next_region_size_(std::max(preallocate ? limit : 0, kSmallestRegion)) {
+  stats_.limit = limit;
+}
 
 BestFitPool::~BestFitPool() { FreeUnusedRegions(); }
 
@@ -64,11 +65,7 @@ absl::StatusOr<DeviceMemory> BestFitPool::Allocate(int64_t size) {
     // Unused regions are all too small, and would pile up if requests kept growing. But a request that can
     // never fit must not cost the pool what it has preallocated.
     if (stats_.limit == 0 || stats_.in_use + rounded <= stats_.limit) FreeUnusedRegions();
-    if (!Grow(rounded)) {
-      return absl::ResourceExhaustedError(absl::StrCat(
-          OutOfMemory(size).message(), " The pool has ", stats_.in_use, " bytes in use and ", stats_.retained,
-          " free", stats_.limit > 0 ? absl::StrCat(", and its limit is ", stats_.limit) : "", "."));
-    }
+    if (!Grow(rounded)) return stats_.Refuse(size);
   }
   const auto [gap_size, start] = *best_gap();
   RemoveGap(start, gap_size);
@@ -86,7 +83,7 @@ void BestFitPool::Release(void* data, int64_t size) {
   char* start = static_cast<char*>(data);
   char* end = start + size;
   const std::lock_guard lock(mutex_);
-  stats_.in_use -= size;
+  stats_.CountRelease(size);
   // Regions may touch, but a block must lie within one.
   if (const auto next = gaps_.find(end); next != gaps_.end() && !regions_.contains(end)) {
     end += next->second;

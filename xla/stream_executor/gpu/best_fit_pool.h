@@ -38,7 +38,7 @@ class BestFitPool final : public MemoryPool {
   absl::flat_hash_map<char*, int64_t> regions_;
   std::map<char*, int64_t> gaps_;
   std::set<std::pair<int64_t, char*>> gaps_by_size_;
-  MemoryStats stats_;
+  MemoryLedger stats_;
 };
 
 // Takes each block from the source, and gives it straight back.

@@ -1,8 +1,7 @@
 #include "xla/stream_executor/host/host_device.h"
 
-#include <unistd.h>
-
 #include "absl/base/no_destructor.h"
+#include "xla/base/available_memory.h"
 #include "xla/base/status.h"
 #include "xla/stream_executor/host/host_memory.h"
 #include "xla/stream_executor/host/host_stream.h"
@@ -30,8 +29,7 @@ class Host final : public Device, public Platform {
   }
 
  private:
-  const DeviceDescription description_{.name = "cpu",
-                                       .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)};
+  const DeviceDescription description_{.name = "cpu", .memory_bytes = MemoryLimit()};
   SizeClassPool memory_{std::make_unique<HostMemory>(), description_.memory_bytes / 8};
 };
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "xla/base/arithmetic.h"
+#include "xla/base/available_memory.h"
 
 namespace kiln {
 namespace {
@@ -20,13 +21,15 @@ int64_t MappedSize(int64_t size) { return RoundUp(size + kOffsetCount * kOffsetS
 
 }  // namespace
 
+bool HostMemory::HasRoom(int64_t size, int64_t held) { return HasRoomFor(size, held); }
+
 void* HostMemory::Allocate(int64_t size) {
   if (size < kHugePageSize) return std::aligned_alloc(kAlignment, RoundUp(size, kAlignment));
 
   // mmap promises only a small page's alignment, so map too much and cut off both ends.
   const int64_t mapped_size = MappedSize(size);
-  void* const mapping =
-      mmap(nullptr, mapped_size + kHugePageSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;  // HasRoom knows what will be written.
+  void* const mapping = mmap(nullptr, mapped_size + kHugePageSize, PROT_READ | PROT_WRITE, kFlags, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
   const int64_t excess = FloorModulo(-reinterpret_cast<intptr_t>(mapping), kHugePageSize);
   char* const start = static_cast<char*>(mapping) + excess;
