@@ -26,7 +26,8 @@ std::string BytesText(int64_t bytes) {
 }
 
 void RequireRoomFor(int64_t size) {
-  if (!HasRoomFor(size)) throw NoRoom(size);
+  constexpr int64_t kSmallestAsked = 4096;
+  if (size >= kSmallestAsked && !HasRoomFor(size)) throw NoRoom(size);
 }
 
 absl::Status OutOfMemory(int64_t size) {

@@ -13,7 +13,7 @@ namespace kiln {
 
 std::string BytesText(int64_t bytes);  // "12 B", "1.50 GiB".
 
-// Throws unless HasRoomFor(size).
+// Throws unless the size is small, or HasRoomFor it.
 void RequireRoomFor(int64_t size);
 
 absl::Status OutOfMemory(int64_t size);

@@ -90,6 +90,11 @@ bool HostHasCpuFeature(std::string_view name) {
 
 #endif
 
+int64_t Level1CacheSize() {
+  const int64_t reported = sysconf(_SC_LEVEL1_DCACHE_SIZE);
+  return reported > 0 ? reported : 32 << 10;
+}
+
 int64_t Level2CacheSize() {
   static const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
   return reported > 0 ? std::clamp<int64_t>(reported, 256 << 10, kLargestLevel2CacheSize) : 512 << 10;
