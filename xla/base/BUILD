@@ -2,6 +2,7 @@ load("//build_tools:rules.bzl", "kiln_library", "kiln_portable_library", "kiln_t
 
 PORTABLE_SOURCES = [
     "processor_count.cc",
+    "system_files.cc",
     "thread_pool.cc",
 ]
 
@@ -12,6 +13,7 @@ kiln_portable_library(
         "arithmetic.h",
         "float_control.h",
         "processor_count.h",
+        "system_files.h",
         "thread_pool.h",
     ],
     linkopts = ["-pthread"],

@@ -10,6 +10,7 @@
 
 #include "absl/hash/hash.h"
 #include "absl/log/check.h"
+#include "xla/base/out_of_memory.h"
 
 namespace kiln {
 namespace {
@@ -63,6 +64,7 @@ uint64_t SaturateToInteger(ElementType type, double value) {
 }
 
 std::shared_ptr<std::byte[]> Allocate(int64_t size) {
+  RequireRoomFor(size);
   return {static_cast<std::byte*>(::operator new(size, kAlignment)),
           [](std::byte* data) { ::operator delete(data, kAlignment); }};
 }
