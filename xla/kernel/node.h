@@ -83,8 +83,8 @@ struct Node {
   enum class Kind : uint8_t {
     // The atoms of indices, each within `range`.
     kVariable,   // Variable `number`.
-    kQuotient,   // `index` / `number`, rounded down.
-    kRemainder,  // `index` modulo `number`, never negative.
+    kQuotient,   // `index` / `number`, rounded down. `detail` counts the divisions in it.
+    kRemainder,  // `index` modulo `number`, never negative. Likewise.
     kIndexOf,    // The value of the integer operand.
 
     // Elements of `type`.
