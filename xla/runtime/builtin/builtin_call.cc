@@ -3,7 +3,9 @@
 #include <utility>
 #include <vector>
 
+#include "xla/base/available_memory.h"
 #include "xla/base/status.h"
+#include "xla/base/thread_pool.h"
 #include "xla/runtime/builtin/describe_lapack.h"
 #include "xla/runtime/custom/kernel_call.h"
 #include "xla/runtime/matrix/winograd.h"
@@ -18,7 +20,9 @@ class BuiltinThunk final : public Thunk {
   explicit BuiltinThunk(BuiltinCall call) : call_(std::move(call)) {}
 
   absl::Status Execute(void* const* buffers, RunState&) const override {
-    if (call_.routine(call_.description.data(), buffers)) return absl::OkStatus();
+    // Eigen allocates on the pool's threads, where a failure could not be caught.
+    const bool has_room = HasRoomFor(call_.caller_scratch + (ThreadCount() - 1) * call_.worker_scratch);
+    if (has_room && call_.routine(call_.description.data(), buffers)) return absl::OkStatus();
     return absl::ResourceExhaustedError(
         absl::StrCat("Out of memory for the working space of ", call_.symbol));
   }

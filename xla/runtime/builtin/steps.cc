@@ -12,6 +12,7 @@ namespace kiln {
 bool RunTasks(const KernelTasks& tasks, void* const* buffers, const std::atomic<int32_t>* cancelled) {
   std::atomic<bool> out_of_memory = false;
   const auto run_task = [&tasks, buffers, cancelled, &out_of_memory](int64_t task) {
+    if (cancelled->load(std::memory_order_relaxed) != 0) return;
     if (tasks.scratch_size == 0) return tasks.function(buffers, task, nullptr, cancelled);
     const Scratch scratch(tasks.scratch_size);
     if (scratch.data() == nullptr) return out_of_memory.store(true);

@@ -27,6 +27,7 @@ kiln_library(
         "//xla/base",
         "//xla/runtime:artifact",
         "//xla/runtime:thunk",
+        "//xla/stream_executor",
     ],
 )
 

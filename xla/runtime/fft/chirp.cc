@@ -1,6 +1,6 @@
 #include "xla/runtime/fft/chirp.h"
 
-#include <cstdlib>
+#include <new>
 
 #include "xla/runtime/fft/factors.h"
 #include "xla/runtime/fft/transform.h"
@@ -30,8 +30,8 @@ Chirp<T>::Chirp(int64_t length, bool inverse) : chirp(length) {
   const int64_t dimensions[] = {padded}, axes[] = {0};
   const auto transform =
       Transform::For({dimensions, axes, /*is_real=*/false, /*is_double=*/true, /*inverse=*/true});
-  // As with the vectors above, there is no recovering from a lack of memory.
-  if (!transform->Run(filter.data(), transformed.data(), /*threaded=*/true)) std::abort();
+  // A lack of memory is reported as the vectors above report it. This file has no `throw`, for native output.
+  if (!transform->Run(filter.data(), transformed.data(), /*threaded=*/true)) std::__throw_bad_alloc();
   spectrum = std::vector<std::complex<T>>(transformed.begin(), transformed.end());
 }
 

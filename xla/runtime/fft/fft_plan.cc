@@ -1,13 +1,12 @@
 #include "xla/runtime/fft/fft_plan.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_map.h"
+#include "absl/memory/memory.h"
 #include "absl/strings/str_join.h"
-#include "absl/synchronization/mutex.h"
 #include "xla/base/status.h"
+#include "xla/stream_executor/weak_cache.h"
 
 namespace kiln {
 namespace {
@@ -49,22 +48,8 @@ absl::Status FftPlan::Run(const void* in, void* out, bool threaded) const {
 
 absl::StatusOr<std::shared_ptr<const FftPlan>> FftPlan::For(const FftProblem& problem) {
   KILN_RETURN_IF_ERROR(Validate(problem));
-  static absl::NoDestructor<absl::Mutex> mutex;
-  static absl::NoDestructor<absl::flat_hash_map<FftProblem, std::weak_ptr<const FftPlan>>> plans;
-  {
-    absl::MutexLock lock(*mutex);
-    if (const auto found = plans->find(problem); found != plans->end()) {
-      if (std::shared_ptr<const FftPlan> plan = found->second.lock()) return plan;
-    }
-  }
-  // Unlocked, since one plan may need another.
-  std::shared_ptr<const FftPlan> plan(new FftPlan(problem));
-  absl::MutexLock lock(*mutex);
-  if (std::has_single_bit(plans->size())) {
-    absl::erase_if(*plans, [](const auto& entry) { return entry.second.expired(); });
-  }
-  (*plans)[problem] = plan;
-  return plan;
+  static absl::NoDestructor<WeakCache<const FftPlan>> plans;
+  return plans->Get(problem, [&] { return absl::WrapUnique(new const FftPlan(problem)); });
 }
 
 }  // namespace kiln

@@ -32,15 +32,21 @@ struct FftProblem {
 // Thread-safe. Results do not depend on the number of threads.
 class FftPlan {
  public:
+  using Key = FftProblem;
+
   // Equal problems share one plan for as long as anyone holds it.
   static absl::StatusOr<std::shared_ptr<const FftPlan>> For(const FftProblem& problem);
 
   // The arrays must not overlap. Fails only for lack of memory.
   absl::Status Run(const void* in, void* out, bool threaded = true) const;
 
- private:
-  explicit FftPlan(const FftProblem& problem) : transform_(fft::Transform::For(problem.View())) {}
+  const Key& key() const { return problem_; }
 
+ private:
+  explicit FftPlan(const FftProblem& problem)
+      : problem_(problem), transform_(fft::Transform::For(problem.View())) {}
+
+  FftProblem problem_;
   std::unique_ptr<const fft::Transform> transform_;
 };
 

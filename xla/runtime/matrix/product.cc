@@ -3,9 +3,10 @@
 // where it lies, through a pointer for each row, which is what lets a convolution be a product with no copy.
 #include "xla/runtime/matrix/product.h"
 
+#include <sched.h>
+
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
+#include <atomic>
 #include <cstring>
 
 #include "xla/base/arithmetic.h"
@@ -277,28 +278,37 @@ class Multiplier {
   int64_t out_rows_[kMaxBlockRows + 1];
 };
 
+constexpr int64_t MostScratchFor(int64_t cache_size) {
+  constexpr int64_t kLargestPanel = (kMaxBlockSteps + 1) * ProductKernels::kMaxVectors * 64;
+  return cache_size / 2 + kLargestPanel + kMaxBlockSteps * kLhsPanelWords * sizeof(double);
+}
+
 }  // namespace
 
-int64_t MostProductScratch() {
-  constexpr int64_t kLargestPanel = (kMaxBlockSteps + 1) * ProductKernels::kMaxVectors * 64;
-  return Level2CacheSize() / 2 + kLargestPanel + kMaxBlockSteps * kLhsPanelWords * sizeof(double);
-}
+int64_t MostProductScratch() { return MostScratchFor(Level2CacheSize()); }
 
 void Multiply(const ProductKernels& kernels, const ProductNest& nest, const void* lhs, const void* rhs,
               void* out) {
   Multiplier multiplier(kernels, nest);
   if (multiplier.IsEmpty()) return;
+  const auto multiply = [&](char* panels) {
+    NestCursor batch(nest.batch, nest.batch_count, kernels.element_size, kernels.word_size);
+    for (int64_t i = 0; i < batch.size(); ++i, batch.Advance(1)) {
+      multiplier.Multiply(static_cast<const char*>(lhs) + batch.lhs(),
+                          static_cast<const char*>(rhs) + batch.rhs(), static_cast<char*>(out) + batch.out(),
+                          panels);
+    }
+  };
   const Scratch scratch(multiplier.scratch_size());
-  if (scratch.data() == nullptr) {
-    std::fputs("Kiln is out of memory for the panels of a matrix product\n", stderr);
-    std::abort();
-  }
-  NestCursor batch(nest.batch, nest.batch_count, kernels.element_size, kernels.word_size);
-  for (int64_t i = 0; i < batch.size(); ++i, batch.Advance(1)) {
-    multiplier.Multiply(static_cast<const char*>(lhs) + batch.lhs(),
-                        static_cast<const char*>(rhs) + batch.rhs(), static_cast<char*>(out) + batch.out(),
-                        scratch.data<char>());
-  }
+  if (scratch.data() != nullptr) return multiply(scratch.data<char>());
+
+  // Generated code cannot report an error. So threads that find no memory take turns on a reserve, which
+  // until then is only addresses.
+  alignas(kBufferAlignment) static char reserve[MostScratchFor(kLargestLevel2CacheSize)];
+  static std::atomic_flag is_taken;
+  while (is_taken.test_and_set()) sched_yield();
+  multiply(reserve);
+  is_taken.clear();
 }
 
 }  // namespace kiln

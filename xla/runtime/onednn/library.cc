@@ -1,27 +1,20 @@
 #include "xla/runtime/onednn/library.h"
 
-#include <dlfcn.h>
-
 #include "absl/base/no_destructor.h"
 #include "xla/base/status.h"
+#include "xla/stream_executor/shared_library.h"
 
 namespace kiln::onednn {
 namespace {
 
 absl::StatusOr<Library> Load() {
-  // The run path leads to the wheel's copy, or in a build tree to the toolchain's.
-  void* handle = dlopen("libkiln_dnnl.so.3", RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) {
-    const std::string error = dlerror();
-    handle = dlopen("libdnnl.so.3", RTLD_NOW | RTLD_LOCAL);
-    if (handle == nullptr) {
-      return absl::UnavailableError(absl::StrCat("Cannot load oneDNN: ", error, "; ", dlerror()));
-    }
-  }
+  // The run path leads to the wheel's copy, or in a build tree to the toolchain's. The first is asked for
+  // alone, since another package may have loaded a build that cannot use Kiln's threads.
+  absl::StatusOr<SharedLibrary> file = SharedLibrary::Open({"libkiln_dnnl.so.3"});
+  if (!file.ok()) file = SharedLibrary::Open({"libkiln_dnnl.so.3", "libdnnl.so.3"});
+  KILN_RETURN_IF_ERROR(file.status());
   Library library;
-#define KILN_FIND(name)                                                                  \
-  library.name = reinterpret_cast<decltype(library.name)>(dlsym(handle, "dnnl_" #name)); \
-  if (library.name == nullptr) return absl::UnavailableError("This build of oneDNN lacks dnnl_" #name);
+#define KILN_FIND(name) KILN_RETURN_IF_ERROR(file->Bind("dnnl_" #name, library.name));
   KILN_ONEDNN_FUNCTIONS(KILN_FIND)
 #undef KILN_FIND
 
