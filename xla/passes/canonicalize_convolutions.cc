@@ -15,6 +15,8 @@ namespace {
 // Positions in a layout.
 constexpr int kFeature = 1, kKernelOutput = 0, kKernelInput = 1, kSpatial = 2;
 
+constexpr int64_t kMostPhases = 4096;  // Each takes time to compile.
+
 // A convolution that is yet to be built.
 struct Problem {
   Value input, kernel;
@@ -110,11 +112,21 @@ Value BuildRun(Builder& builder, Problem problem, int64_t spatial, const Phases&
   return builder.Reshape(builder.Transpose(split, order), result.dimensions);
 }
 
+Value BuildWithZeros(Builder& builder, Problem problem, int64_t spatial) {
+  const Dimensions none(problem.result.rank(), 0);
+  Padding padding{none, none, none};
+  padding.interior[problem.attributes.input_layout[kSpatial + spatial]] =
+      std::exchange(problem.attributes.window.dimensions[spatial].base_dilation, 1) - 1;
+  problem.input = builder.Pad(problem.input, builder.Splat({problem.input.type()}, 0), padding);
+  return Build(builder, problem);
+}
+
 Value BuildByPhases(Builder& builder, const Problem& problem, int64_t spatial) {
   const WindowDimension& window = problem.attributes.window.dimensions[spatial];
   const int64_t axis = problem.attributes.output_layout[kSpatial + spatial],
                 size = problem.result.dimensions[axis];
   const int64_t period = std::min(size, window.base_dilation / std::gcd(window.stride, window.base_dilation));
+  if (period > kMostPhases) return BuildWithZeros(builder, problem, spatial);
   const int64_t count = CeilDivide(size, period);
   Values runs;
   for (const Phases& run : RunsOfPhases(window, period)) {

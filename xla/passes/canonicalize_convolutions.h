@@ -6,7 +6,7 @@
 namespace kiln {
 
 // Afterwards no convolution reverses its window or dilates its input, and those that are matrix products are
-// dots. The zeros that a dilation would insert are never multiplied.
+// dots. The zeros that a dilation would insert are not multiplied, unless it is by thousands.
 absl::StatusOr<bool> CanonicalizeConvolutions(Module& module);
 
 }  // namespace kiln

@@ -70,5 +70,14 @@ TEST(CanonicalizeConvolutionsTest, PhasesThatReadTheSameInputsShareOneProduct) {
   EXPECT_TRUE(InstructionsOf(module, Opcode::kConvolution).empty());
 }
 
+TEST(CanonicalizeConvolutionsTest, AHugeDilationIsPadding) {
+  Module module = ParseOrDie(R"(main {
+    x = f32[1,1,2] parameter(0)  w = f32[1,1,3] parameter(1)
+    y = convolution(x, w), window={size=3 pad=2_2 lhs_dilate=5000}, dim_labels=bf0_oi0->bf0
+  })");
+  EXPECT_TRUE(KeepsResults(CanonicalizeConvolutions, module));
+  EXPECT_EQ(InstructionsOf(module, Opcode::kPad).size(), 1);
+}
+
 }  // namespace
 }  // namespace kiln

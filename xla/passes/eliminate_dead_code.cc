@@ -132,7 +132,8 @@ bool RemoveDeadCode(Computation& computation) {
     if (!IsFull(live)) {
       for (int i = 0, next = 0; i < live.size(); next += live[i++]) renumbered[instruction->result(i)] = next;
       changed = true;
-    } else {
+    } else if (instruction->opcode !=
+               Opcode::kCall) {  // A callee would be visited once for every path to it.
       for (const auto& region : instruction->regions) changed |= RemoveDeadCode(*region);
     }
     if (instruction->opcode == Opcode::kConditional) changed |= DropUnusedArguments(*instruction);

@@ -6,7 +6,7 @@
 
 #include "xla/base/arithmetic.h"
 #include "xla/hlo/rewrite.h"
-#include "xla/passes/queries.h"
+#include "xla/passes/map_region.h"
 
 namespace kiln {
 namespace {
@@ -85,8 +85,8 @@ Value Expand(Builder& builder, const Instruction& instruction) {
     overlaps.push_back(CeilDivide((dimension.size - 1) * dimension.window_dilation + 1, dimension.stride));
     dilated |= dimension.base_dilation > 1;
   }
-  const std::optional<Opcode> combiner = BinaryOpcodeOf(*instruction.regions[1]);
-  if (!combiner || dilated || Product(overlaps) > kMaxOverlap) {
+  const Computation& combiner = *instruction.regions[1];
+  if (!IsElementwiseRegion(combiner) || dilated || Product(overlaps) > kMaxOverlap) {
     const Indexing indexing{.collapsed_dimensions = {0},
                             .start_dimensions = {0},
                             .index_vector_dimension = source.shape().rank()};
@@ -103,7 +103,7 @@ Value Expand(Builder& builder, const Instruction& instruction) {
     const Value hit =
         builder.Compare(kEq, Spread(builder, selected, nowhere, window, back, sizes), positions);
     const Value combined =
-        builder.Binary(*combiner, result, Spread(builder, source, initial, window, back, sizes));
+        MapRegion(builder, combiner, {result, Spread(builder, source, initial, window, back, sizes)})[0];
     result = builder.Select(hit, combined, result);
   }
   return result;

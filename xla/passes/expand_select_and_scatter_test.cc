@@ -36,9 +36,19 @@ TEST(ExpandSelectAndScatterTest, FewOverlapsNeedNoScatter) {
   }
 }
 
-TEST(ExpandSelectAndScatterTest, ManyOverlapsOrALongerCombinerUseAScatter) {
+TEST(ExpandSelectAndScatterTest, CombinesWithAComparison) {
+  Module module = ParseOrDie(R"(
+    pick { a = pred[] parameter(0)  b = pred[] parameter(1)  c = compare(a, b), direction=GE }
+    differ { a = pred[] parameter(0)  b = pred[] parameter(1)  c = compare(a, b), direction=NE }
+    main { x = pred[8] parameter(0)  source = pred[6] parameter(1)  initial = pred[] constant(true)
+           y = select-and-scatter(x, source, initial), select=pick, scatter=differ, window={size=3} })");
+  EXPECT_TRUE(KeepsResults(ExpandSelectAndScatter, module));
+}
+
+TEST(ExpandSelectAndScatterTest, ManyOverlapsOrACombinerOfArraysUseAScatter) {
   for (Module module : {Unpool("f32[9,5]", "size=4x4 pad=5_0x0_0"),
-                        Unpool("f32[3,4]", "size=2x2 stride=2x2", "GE", "c = abs(b)  d = add(a, c)")}) {
+                        Unpool("f32[3,4]", "size=2x2 stride=2x2", "GE",
+                               "c = f32[1] reshape(b)  d = f32[] reshape(c)  e = add(a, d)")}) {
     EXPECT_TRUE(KeepsResults(ExpandSelectAndScatter, module));
     EXPECT_EQ(InstructionsOf(module, Opcode::kScatter).size(), 1);
   }

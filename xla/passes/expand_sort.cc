@@ -38,25 +38,6 @@ Value TakeFromRows(Builder& builder, Value array, Value positions) {
   return builder.Infer(kGather, {array, positions}, indexing)->result();
 }
 
-// The payloads, in the stable order of the key.
-Values SortByKey(Builder& builder, Value key, ValueSpan payloads) {
-  Values operands = {key};
-  operands.insert(operands.end(), payloads.begin(), payloads.end());
-  const auto comparator = std::make_shared<Computation>();
-  comparator->name = "by_key";
-  Builder scalars(comparator.get());
-  for (Value operand : operands) {
-    for (int side = 0; side < 2; ++side) scalars.Parameter({operand.type()});
-  }
-  comparator->results = {
-      scalars.Compare(kLt, comparator->parameters[0]->result(), comparator->parameters[1]->result())};
-  Values sorted =
-      builder.Infer(kSort, operands, SortOrder{LastDimension(key), /*is_stable=*/true}, {comparator})
-          ->results();
-  sorted.erase(sorted.begin());
-  return sorted;
-}
-
 Values Interleaved(ValueSpan a, ValueSpan b) {
   Values pairs;
   for (size_t i = 0; i < a.size(); ++i) pairs.insert(pairs.end(), {a[i], b[i]});
@@ -150,6 +131,24 @@ Values ExpandTopK(Builder& builder, const Instruction& top_k) {
 }
 
 }  // namespace
+
+Values SortByKey(Builder& builder, Value key, ValueSpan payloads) {
+  Values operands = {key};
+  operands.insert(operands.end(), payloads.begin(), payloads.end());
+  const auto comparator = std::make_shared<Computation>();
+  comparator->name = "by_key";
+  Builder scalars(comparator.get());
+  for (Value operand : operands) {
+    for (int side = 0; side < 2; ++side) scalars.Parameter({operand.type()});
+  }
+  comparator->results = {
+      scalars.Compare(kLt, comparator->parameters[0]->result(), comparator->parameters[1]->result())};
+  Values sorted =
+      builder.Infer(kSort, operands, SortOrder{LastDimension(key), /*is_stable=*/true}, {comparator})
+          ->results();
+  sorted.erase(sorted.begin());
+  return sorted;
+}
 
 bool IsPrimitiveSort(const Instruction& instruction) {
   const Value first = instruction.operands[0];

@@ -89,12 +89,15 @@ std::optional<Values> Hoist(Builder& builder, Instruction& loop) {
     for (Value& operand : copy->operands) operand = outside.at(operand);
     for (Value result : original->results()) outside[result] = copy->result(result.index);
   }
-  absl::flat_hash_map<const Instruction*, Values> parameters;
+  Values hoisted;
   for (Instruction* original : invariants.worth_hoisting) {
-    for (Value result : original->results()) {
-      const int64_t number = PassIntoRegions(loop, outside.at(result));
-      parameters[original].push_back(body.parameters[number]->result());
-    }
+    for (Value result : original->results()) hoisted.push_back(outside.at(result));
+  }
+  absl::flat_hash_map<const Instruction*, Values> parameters;
+  for (int64_t number = PassIntoRegions(loop, hoisted); Instruction* original : invariants.worth_hoisting) {
+    Values& replacement = parameters[original];
+    while (replacement.size() < original->shapes.size())
+      replacement.push_back(body.parameters[number++]->result());
   }
   Rewrite(body, [&](Builder&, Instruction& instruction) {
     const auto found = parameters.find(&instruction);

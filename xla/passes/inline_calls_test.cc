@@ -1,7 +1,6 @@
 #include "xla/passes/inline_calls.h"
 
 #include "absl/strings/str_cat.h"
-#include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "xla/testing/pass_testing.h"
 
@@ -17,13 +16,15 @@ TEST(InlineCallsTest, GivesEachCopyItsOwnRegions) {
             "reduce(p0, reduce(p0, p1){maximum(p1, p0)}){maximum(p1, p0)}");
 }
 
-TEST(InlineCallsTest, RefusesAProgramThatWouldNotFitInMemory) {
-  std::string text = "f0 { x = f32[] parameter(0)  y = negate(x) }\n";
-  for (int i = 1; i <= 40; ++i) {
-    absl::StrAppend(&text, "f", i, " { x = f32[] parameter(0)  y = call(x), to_apply=f", i - 1,
-                    "  z = call(y), to_apply=f", i - 1, " }\n");
+TEST(InlineCallsTest, HandsOnResultsThroughDeepCalls) {
+  std::string text =
+      "f0 { x = f32[] parameter(0)  y = f32[] parameter(1)  z = negate(x)  r = tuple(y, z) }\n";
+  for (int i = 1; i < 100; ++i) {
+    absl::StrAppend(&text, "f", i,
+                    " { x = f32[] parameter(0)  y = f32[] parameter(1)  r = call(y, x), to_apply=f", i - 1,
+                    " }\n");
   }
-  EXPECT_THAT(FormulaAfter(InlineCalls, text), testing::HasSubstr("instructions; the limit is 20000000"));
+  EXPECT_EQ(FormulaAfter(InlineCalls, text), "p0, negate(p1)");
 }
 
 }  // namespace

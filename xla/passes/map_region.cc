@@ -73,9 +73,12 @@ Values MapInLoop(Builder& builder, const Computation& region, ValueSpan arrays) 
 
 }  // namespace
 
+bool IsElementwiseRegion(const Computation& region) {
+  return std::ranges::all_of(region.instructions, IsScalarArithmetic);
+}
+
 Values MapRegion(Builder& builder, const Computation& region, ValueSpan arrays) {
-  return std::ranges::all_of(region.instructions, IsScalarArithmetic) ? MapOverArrays(builder, region, arrays)
-                                                                      : MapInLoop(builder, region, arrays);
+  return (IsElementwiseRegion(region) ? MapOverArrays : MapInLoop)(builder, region, arrays);
 }
 
 }  // namespace kiln

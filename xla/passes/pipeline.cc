@@ -1,9 +1,13 @@
 #include "xla/passes/pipeline.h"
 
+#include <algorithm>
+#include <iterator>
 #include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
 
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "xla/base/spelling.h"
 #include "xla/base/status.h"
 #include "xla/passes/canonicalize_collectives.h"
@@ -36,6 +40,7 @@
 #include "xla/passes/sink_accumulated_products.h"
 #include "xla/passes/split_gram_matrices.h"
 #include "xla/passes/unroll_loops.h"
+#include "xla/passes/widen_scatters.h"
 #include "xla/spmd/partition.h"
 
 namespace kiln {
@@ -68,6 +73,7 @@ std::vector<Pass> Pipeline(const TargetPasses& target) {
       Lowering("expand-custom-call-layouts", ExpandCustomCallLayouts),
       Lowering("expand-triangular", ExpandTriangular),
       Lowering("expand-select-and-scatter", ExpandSelectAndScatter),
+      Lowering("widen-scatters", WidenScatters),
       Lowering("expand-sort", ExpandSort),
       Lowering("expand-bitcasts", ExpandBitcasts),
       Lowering("expand-complex-products", ExpandComplexProducts),
@@ -116,11 +122,14 @@ std::map<std::string_view, Pass> PassesByName() {
 }
 
 // A name that is nothing like one of Kiln's passes may be one of XLA's, and is ignored.
-absl::Status CheckSpelling(std::string_view flag, std::string_view names) {
-  for (const std::string_view name : absl::StrSplit(names, ',', absl::SkipEmpty())) {
-    const std::optional<std::string_view> nearest = NearestName(name, PassNames());
+absl::Status CheckSpelling(std::string_view flag, std::string_view list) {
+  if (list.empty()) return absl::OkStatus();
+  std::vector<std::string_view> known = PassNames();
+  std::ranges::copy(BackendOptimizations(), std::back_inserter(known));
+  for (const std::string_view name : SplitPassNames(list)) {
+    const std::optional<std::string_view> nearest = NearestName(name, known);
     if (nearest && nearest != name) {
-      return InvalidArgument("--", flag, ": no pass is named '", name, "'", Suggestion(name, PassNames()));
+      return InvalidArgument("--", flag, ": no pass is named '", name, "'", Suggestion(name, known));
     }
   }
   return absl::OkStatus();
@@ -155,7 +164,7 @@ std::vector<std::string_view> PassNames() {
 absl::StatusOr<std::vector<Pass>> PassesNamed(std::string_view names) {
   const std::map<std::string_view, Pass> known = PassesByName();
   std::vector<Pass> pipeline;
-  for (std::string_view name : absl::StrSplit(names, ',', absl::SkipEmpty())) {
+  for (std::string_view name : SplitPassNames(names)) {
     const auto found = known.find(name);
     if (found == known.end()) {
       return InvalidArgument("no pass is named \"", name, "\"; the passes are ",

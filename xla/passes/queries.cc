@@ -15,16 +15,27 @@ bool IsIdempotent(const Computation& combiner) {
          opcode == Opcode::kMinimum;
 }
 
-absl::flat_hash_map<Value, int> CountUses(const Computation& computation, Opcode opcode) {
+absl::flat_hash_map<Value, int> CountUses(const Computation& computation, std::optional<Opcode> opcode) {
   absl::flat_hash_map<Value, int> uses;
   const auto count = [&](ValueSpan values) {
     for (Value value : values) {
-      if (value->opcode == opcode) ++uses[value];
+      if (!opcode || value->opcode == opcode) ++uses[value];
     }
   };
   for (const auto& instruction : computation.instructions) count(instruction->operands);
   count(computation.results);
   return uses;
+}
+
+Dimensions ScatterWindowOf(const Instruction& scatter) {
+  const auto& indexing = scatter.get<Indexing>();
+  Dimensions extents(scatter.shape().rank(), 1);
+  const Dimensions spanned = Complement(
+      scatter.shape().rank(), Joined(indexing.collapsed_dimensions, indexing.operand_batch_dimensions));
+  for (size_t i = 0; i < spanned.size(); ++i) {
+    extents[spanned[i]] = scatter.operands.back().dimensions()[indexing.window_dimensions[i]];
+  }
+  return extents;
 }
 
 bool IsPassedThrough(const Instruction& loop, int number) {

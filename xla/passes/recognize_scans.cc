@@ -1,7 +1,10 @@
 #include "xla/passes/recognize_scans.h"
 
+#include <algorithm>
 #include <optional>
+#include <vector>
 
+#include "xla/hlo/combiners.h"
 #include "xla/hlo/rewrite.h"
 
 namespace kiln {
@@ -21,6 +24,16 @@ std::optional<ScanOrder> OrderOf(const Window& window, const Dimensions& sizes) 
   return order;
 }
 
+// A window is combined in ascending order, which a scan that goes backwards must do with its operands
+// swapped.
+void SwapOperands(Computation& combiner) {
+  const std::optional<Opcode> opcode = BinaryOpcodeOf(combiner);
+  if (opcode && IsCommutative(*opcode)) return;
+  std::vector<Instruction*>& parameters = combiner.parameters;
+  std::ranges::rotate(parameters, parameters.begin() + std::ssize(parameters) / 2);
+  for (int64_t number = 0; Instruction* parameter : parameters) parameter->attributes = Axis{number++};
+}
+
 }  // namespace
 
 absl::StatusOr<bool> RecognizeScans(Module& module) {
@@ -29,6 +42,7 @@ absl::StatusOr<bool> RecognizeScans(Module& module) {
     const std::optional<ScanOrder> order =
         OrderOf(instruction.get<Window>(), instruction.operands[0].dimensions());
     if (!order) return std::nullopt;
+    if (order->reverse) SwapOperands(*instruction.regions[0]);
     return builder.Infer(Opcode::kScan, instruction.operands, *order, instruction.regions)->results();
   });
 }

@@ -36,5 +36,18 @@ TEST(RecognizeScansTest, OtherWindowsStay) {
   }
 }
 
+TEST(RecognizeScansTest, KeepsTheOrderOfOperandsThatDoNotCommute) {
+  for (const auto padding : {"5_0", "0_5"}) {
+    Module module = ParseOrDie(absl::StrCat(R"(
+      first { a = s32[] parameter(0)  b = s32[] parameter(1)  zero = s32[] constant(0)
+              unset = compare(a, zero), direction=EQ  c = select(unset, b, a) }
+      main { x = s32[6] constant({0, 1, 0, 2, 3, 0})  zero = s32[] constant(0)
+             y = reduce-window(x, zero), to_apply=first, window={size=6 pad=)",
+                                            padding, "} }"));
+    EXPECT_TRUE(KeepsResults(RecognizeScans, module)) << padding;
+    EXPECT_EQ(module.entry->results[0]->opcode, Opcode::kScan) << padding;
+  }
+}
+
 }  // namespace
 }  // namespace kiln

@@ -6,18 +6,22 @@
 
 namespace kiln {
 
-int64_t PassIntoRegions(Instruction& owner, Value value) {
-  owner.operands.push_back(value);
+int64_t PassIntoRegions(Instruction& owner, ValueSpan values) {
+  const int64_t first = std::ssize(owner.regions[0]->parameters);
+  owner.operands.insert(owner.operands.end(), values.begin(), values.end());
   for (const auto& region : owner.regions) {
-    Builder(region.get()).Parameter(value.shape());
-    std::ranges::rotate(region->instructions, region->instructions.end() - 1);  // In front of all its users.
+    for (const Value value : values) Builder(region.get()).Parameter(value.shape());
+    // In front of all their users.
+    std::ranges::rotate(region->instructions, region->instructions.end() - std::ssize(values));
   }
   if (owner.opcode == Opcode::kWhile) {
     Computation& body = *owner.regions[1];
-    body.results.push_back(body.parameters.back()->result());
-    owner.shapes.push_back(body.parameters.back()->shape());
+    for (Instruction* parameter : absl::MakeSpan(body.parameters).subspan(first)) {
+      body.results.push_back(parameter->result());
+      owner.shapes.push_back(parameter->shape());
+    }
   }
-  return std::ssize(owner.regions[0]->parameters) - 1;
+  return first;
 }
 
 }  // namespace kiln

@@ -6,8 +6,8 @@
 
 namespace kiln {
 
-// Gives every region of a loop or conditional one more parameter, which holds `value`, and returns its
-// number. A loop hands it on unchanged, and gains a result.
-int64_t PassIntoRegions(Instruction& owner, Value value);
+// Gives every region of a loop or conditional one more parameter for each of `values`, and returns the number
+// of the first. A loop hands them on unchanged, and gains as many results.
+int64_t PassIntoRegions(Instruction& owner, ValueSpan values);
 
 }  // namespace kiln

@@ -11,6 +11,7 @@
 #include "xla/hlo/pattern.h"
 #include "xla/hlo/rewrite.h"
 #include "xla/passes/canonicalize_collectives.h"
+#include "xla/passes/queries.h"
 
 namespace kiln {
 namespace {
@@ -103,11 +104,8 @@ absl::StatusOr<bool> ScatterReductions(Module& module) {
   if (module.device_count() == 1) return false;
   bool changed = false;
   ForEachComputation(*module.entry, [&](Computation& computation) {
-    absl::flat_hash_map<Value, int> uses;
-    for (const Value result : computation.results) ++uses[result];
-    for (const std::unique_ptr<Instruction>& instruction : computation.instructions) {
-      for (const Value operand : instruction->operands) ++uses[operand];
-    }
+    if (std::ranges::count(computation.instructions, kAllReduce, &Instruction::opcode) == 0) return;
+    const absl::flat_hash_map<Value, int> uses = CountUses(computation);
     changed |= Rewrite(computation, [&](Builder& builder, Instruction& slice) {
       return slice.opcode == kDynamicSlice ? Scatter(builder, slice, uses) : std::nullopt;
     });

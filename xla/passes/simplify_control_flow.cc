@@ -24,13 +24,16 @@ bool IsWorthSinking(Value value) {
 void SinkIntoRegions(Instruction& owner, const std::vector<std::pair<int64_t, Value>>& arguments) {
   struct Sunk {
     Value value;
-    int64_t source = -1;  // For a broadcast of anything but a scalar constant, the parameter that holds that.
+    int64_t source = -1;  // For a broadcast of anything but a scalar constant, which of the sources that is.
   };
   absl::flat_hash_map<int64_t, Sunk> sunk;
+  Values sources;
   for (const auto& [number, value] : arguments) {
     const bool needs_source = value->opcode == Opcode::kBroadcast && !SplatOf(value);
-    sunk[number] = {value, needs_source ? PassIntoRegions(owner, value->operands[0]) : -1};
+    sunk[number] = {value, needs_source ? std::ssize(sources) : -1};
+    if (needs_source) sources.push_back(value->operands[0]);
   }
+  const int64_t first_source = PassIntoRegions(owner, sources);
   for (const auto& region : owner.regions) {
     Rewrite(*region, [&](Builder& builder, Instruction& parameter) -> std::optional<Values> {
       if (parameter.opcode != Opcode::kParameter) return std::nullopt;
@@ -40,7 +43,7 @@ void SinkIntoRegions(Instruction& owner, const std::vector<std::pair<int64_t, Va
       Instruction copy = *value.instruction;
       if (copy.opcode == Opcode::kBroadcast) {
         copy.operands = {source < 0 ? builder.Constant(*SplatOf(value))
-                                    : region->parameters[source]->result()};
+                                    : region->parameters[first_source + source]->result()};
       }
       return builder.Add(std::move(copy))->results();
     });

@@ -1,5 +1,6 @@
 // Identities of elementwise operations. Those that fail for some float, such as x + 0 => x at -0 and
 // x * 0 => 0 at infinity, apply only to integers.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -194,6 +195,11 @@ Value SimplifySelect(Builder& builder, Value condition, Value on_true, Value on_
 
 Value SimplifyElementwise(Builder& builder, const Instruction& instruction) {
   const Values& operands = instruction.operands;
+  // This type has no sign, so a negation makes a NaN and cannot be undone.
+  const auto is_lossy = [](Value value) {
+    return value->opcode == kNegate && value.type() == ElementType::kF8E8M0FNU;
+  };
+  if (std::ranges::any_of(operands, is_lossy)) return {};
   if (operands.size() == 1) return SimplifyUnary(builder, instruction);
   if (operands.size() == 2) return SimplifyBinary(builder, instruction);
   return instruction.opcode == kSelect ? SimplifySelect(builder, operands[0], operands[1], operands[2])

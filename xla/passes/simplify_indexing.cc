@@ -4,6 +4,8 @@
 
 #include "xla/hlo/evaluator.h"
 #include "xla/hlo/pattern.h"
+#include "xla/passes/map_region.h"
+#include "xla/passes/queries.h"
 #include "xla/passes/simplify_rules.h"
 
 namespace kiln::simplify {
@@ -95,26 +97,20 @@ std::optional<Values> SimplifyScatter(Builder& builder, const Instruction& scatt
   const ValueSpan arrays = ValueSpan(scatter.operands).first(count),
                   updates = ValueSpan(scatter.operands).last(count);
   const Value indices = scatter.operands[count];
-  if (!HasOneWindow(indexing, indices)) return std::nullopt;
+  if (!HasOneWindow(indexing, indices) || !IsElementwiseRegion(*scatter.regions[0])) return std::nullopt;
 
   const Dimensions& sizes = scatter.shape().dimensions;
-  const Dimensions spanned =
-      Complement(sizes.size(), Joined(indexing.collapsed_dimensions, indexing.operand_batch_dimensions));
-  Dimensions window(sizes.size(), 1);
-  for (size_t i = 0; i < spanned.size(); ++i) {
-    window[spanned[i]] = updates[0].dimensions()[indexing.window_dimensions[i]];
-  }
+  const Dimensions window = ScatterWindowOf(scatter);
   const Values starts = StartsOfWindow(builder, indexing, indices, sizes.size());
 
   Values old_then_new;
   for (Value array : arrays) old_then_new.push_back(builder.DynamicSlice(array, starts, window));
   for (Value update : updates) old_then_new.push_back(builder.Reshape(update, window));
-  std::optional<Values> results = MapCombiner(builder, *scatter.regions[0], old_then_new);
-  if (!results) return std::nullopt;
+  Values results = MapRegion(builder, *scatter.regions[0], old_then_new);
   const Value in_bounds = builder.Broadcast(StartsAreInBounds(builder, starts, window, sizes), window);
   for (size_t i = 0; i < count; ++i) {
-    (*results)[i] = builder.DynamicUpdateSlice(
-        arrays[i], builder.Select(in_bounds, (*results)[i], old_then_new[i]), starts);
+    results[i] =
+        builder.DynamicUpdateSlice(arrays[i], builder.Select(in_bounds, results[i], old_then_new[i]), starts);
   }
   return results;
 }

@@ -13,6 +13,8 @@ using enum Opcode;
 
 // Keeps the work on a long sum of padded pieces linear.
 constexpr size_t kMostJoinedPieces = 32;
+// Likewise on the many slices of a long concatenation.
+constexpr size_t kMostSearchedPieces = 1024;
 
 bool AllAre(const Dimensions& values, int64_t expected) {
   return std::ranges::count(values, expected) == std::ssize(values);
@@ -43,6 +45,7 @@ Value SliceWithin(Builder& builder, const Instruction& slice, Value piece, const
 
 Value SliceOfConcatenate(Builder& builder, const Instruction& slice, const Instruction& concatenate) {
   const int64_t axis = concatenate.get<Axis>().value, start = slice.get<SliceBounds>().starts[axis];
+  if (concatenate.operands.size() > kMostSearchedPieces) return {};
   Dimensions origin(slice.shape().rank(), 0);
   for (Value piece : concatenate.operands) {
     if (start < origin[axis] + piece.dimensions()[axis]) return SliceWithin(builder, slice, piece, origin);

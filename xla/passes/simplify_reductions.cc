@@ -1,7 +1,7 @@
 // Reductions, scans, sorts and dots that have nothing to combine.
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
+#include "xla/passes/map_region.h"
 #include "xla/passes/queries.h"
 #include "xla/passes/simplify_rules.h"
 
@@ -12,12 +12,13 @@ using enum Opcode;
 
 // Combines each initial value with one element of its array, which `elements` hold in the result's shape.
 std::optional<Values> CombineOnce(Builder& builder, const Instruction& reduction, ValueSpan elements) {
+  if (!IsElementwiseRegion(*reduction.regions[0])) return std::nullopt;
   Values arguments;
   for (Value initial : ValueSpan(reduction.operands).last(elements.size())) {
     arguments.push_back(builder.Broadcast(initial, reduction.shape().dimensions));
   }
   arguments.insert(arguments.end(), elements.begin(), elements.end());
-  return MapCombiner(builder, *reduction.regions[0], arguments);
+  return MapRegion(builder, *reduction.regions[0], arguments);
 }
 
 std::optional<Values> SimplifyReduce(Builder& builder, const Instruction& reduce) {
@@ -61,30 +62,6 @@ Value SimplifyDot(Builder& builder, const Instruction& instruction) {
 }
 
 }  // namespace
-
-std::optional<Values> MapCombiner(Builder& builder, const Computation& combiner, ValueSpan arrays) {
-  const Dimensions& sizes = arrays[0].dimensions();
-  absl::flat_hash_map<const Instruction*, Value> mapped;
-  for (const auto& instruction : combiner.instructions) {
-    if (instruction->shapes.size() != 1 || instruction->shape().rank() != 0) return std::nullopt;
-    Value array;
-    if (instruction->opcode == kParameter) {
-      array = arrays[instruction->get<Axis>().value];
-    } else if (instruction->opcode == kConstant) {
-      array = builder.Broadcast(builder.Constant(instruction->get<Literal>()), sizes);
-    } else if (IsElementwise(instruction->opcode)) {
-      array = builder.Add(*instruction)->result();
-      array->shapes[0].dimensions = sizes;
-      for (Value& operand : array->operands) operand = mapped.at(operand.instruction);
-    } else {
-      return std::nullopt;
-    }
-    mapped[instruction.get()] = array;
-  }
-  Values results;
-  for (Value result : combiner.results) results.push_back(mapped.at(result.instruction));
-  return results;
-}
 
 std::optional<Values> SimplifyReduction(Builder& builder, const Instruction& instruction) {
   const Dimensions& sizes = instruction.shape().dimensions;

@@ -35,9 +35,6 @@ Value FillerOf(Value value);
 // The clamped starts of a dynamic slice or update, if all that matter are constants.
 std::optional<Dimensions> ConstantStarts(const Instruction& instruction);
 
-// Applies a combiner to whole arrays. Returns nothing if it is not made of elementwise operations.
-std::optional<Values> MapCombiner(Builder& builder, const Computation& combiner, ValueSpan arrays);
-
 inline std::optional<Values> AsResults(Value value) {
   return value ? std::optional(Values{value}) : std::nullopt;
 }

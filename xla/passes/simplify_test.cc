@@ -71,6 +71,7 @@ TEST(SimplifyElementwiseTest, MergesSumsAndSigns) {
   EXPECT_EQ(Simplified("n = multiply(y, c)  r = add(n, x)", "f32", "-1"), "subtract(p0, p1)");
   EXPECT_EQ(Simplified("n = negate(y)  r = subtract(x, n)"), "add(p0, p1)");
   EXPECT_EQ(Simplified("n = negate(x)  a = abs(n)  r = abs(a)", "s32"), "abs(p0)");
+  EXPECT_EQ(Simplified("n = negate(x)  r = negate(n)", "f8e8m0fnu"), "negate(negate(p0))");
 }
 
 TEST(SimplifyElementwiseTest, MultipliesByExactReciprocals) {

@@ -42,7 +42,8 @@ std::optional<Factors> FactorsOf(Value term) {
   if (!covers || Pick(term.dimensions(), axes) != Joined(lhs.dimensions(), rhs.dimensions())) {
     return std::nullopt;
   }
-  return Factors{lhs, rhs, {}, InversePermutation(axes)};
+  // As a dot at the default precision, its factors could be rounded.
+  return Factors{lhs, rhs, {.highest_precision = true}, InversePermutation(axes)};
 }
 
 // Adds a carry that collects `value` from every trip, and returns its number.
@@ -59,7 +60,12 @@ int Stack(Builder& outside, Instruction& loop, const LoopCounter& counter, Value
   return static_cast<int>(loop.shapes.size()) - 1;
 }
 
-std::optional<Values> Sink(Builder& builder, Instruction& loop) {
+// A sum in a narrower type would lose the rounding that follows each trip.
+bool MayBeReordered(ElementType type, const Options& options) {
+  return type == ElementType::kBF16 ? options.allow_excess_precision : IsFloat(type) && !IsNarrowFloat(type);
+}
+
+std::optional<Values> Sink(Builder& builder, Instruction& loop, const Options& options) {
   const std::optional<LoopCounter> counter =
       loop.opcode == Opcode::kWhile ? FindLoopCounter(loop) : std::nullopt;
   if (!counter || counter->trips < 4) return std::nullopt;
@@ -73,14 +79,15 @@ std::optional<Values> Sink(Builder& builder, Instruction& loop) {
   std::vector<std::pair<int, Factors>> sunk;
   for (int i = 0; i < std::ssize(loop.shapes); ++i) {
     const Value old = body.parameters[i]->result(), next = body.results[i];
-    if (next->opcode != Opcode::kAdd || !IsFloat(next.type()) || !std::ranges::count(next->operands, old)) {
+    if (next->opcode != Opcode::kAdd || !MayBeReordered(next.type(), options) ||
+        !std::ranges::count(next->operands, old)) {
       continue;
     }
     if (read[old] != 1 || sums_read[next] != 1 || tested[condition.parameters[i]->result()] != 0) continue;
     const std::optional<Factors> factors = FactorsOf(next->operands[next->operands[0] == old ? 1 : 0]);
     const int64_t bytes = next.shape().byte_size();
     if (!factors || bytes < 4096 || bytes < 2 * factors->bytes() ||
-        counter->trips * factors->bytes() > budget) {
+        factors->bytes() > budget / counter->trips) {
       continue;
     }
     budget -= counter->trips * factors->bytes();
@@ -114,6 +121,8 @@ std::optional<Values> Sink(Builder& builder, Instruction& loop) {
 
 }  // namespace
 
-absl::StatusOr<bool> SinkAccumulatedProducts(Module& module) { return Rewrite(module, Sink); }
+absl::StatusOr<bool> SinkAccumulatedProducts(Module& module, const Options& options) {
+  return Rewrite(module, [&](Builder& builder, Instruction& loop) { return Sink(builder, loop, options); });
+}
 
 }  // namespace kiln

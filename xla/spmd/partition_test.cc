@@ -10,6 +10,7 @@
 #include "xla/hlo/text/shardings.h"
 #include "xla/hlo/verifier.h"
 #include "xla/spmd/inspection.h"
+#include "xla/testing/devices.h"
 
 namespace kiln {
 namespace {
@@ -116,6 +117,29 @@ TEST(PartitionTest, LooksUpRowsWhereTheyAre) {
     y = scatter(table, rows, updates), update_window_dims={1}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0},
         index_vector_dim=1, to_apply=sum })")),
             "");
+}
+
+TEST(PartitionTest, KeepsTheOrderOfWhatACombinerMayNotCommute) {
+  constexpr std::string_view kFirstNonzero = R"(
+    first { a = s32[] parameter(0)  b = s32[] parameter(1)  zero = s32[] constant(0)
+            unset = compare(a, zero), direction=EQ  c = select(unset, b, a) }
+    main { x = s32[256,256] parameter(0)  zero = s32[] constant(0)
+           y = reduce(x, zero), dimensions={0,1}, to_apply=first })";
+  Literal array(Shape{ElementType::kS32, {256, 256}});
+  array.SetInteger(255, 7);
+  array.SetInteger(256, 9);
+  for (const std::string_view sharding : {"{[4@1][]}", "{[][4@1]}", "{[2@1][2@2]}"}) {
+    const Module module = Partitioned(sharding, "", kFirstNonzero);
+    EXPECT_EQ(EvaluateTogether(*module.entry, DivideArguments(module, {array}))->at(0)[0].GetInteger(0), 7)
+        << sharding;
+  }
+}
+
+TEST(PartitionTest, SumsIntegerTermsBeforeAProductWidensThem) {
+  EXPECT_EQ(Collectives(Partitioned("{[] unreduced=[4@1]},{[]}", "{unreduced=[4@1]}", R"(main {
+    x = s8[64] parameter(0)  y = s8[64] parameter(1)
+    z = s32[] dot(x, y), lhs_contracting_dims={0}, rhs_contracting_dims={0} })")),
+            "all-reduce s8[64]");
 }
 
 TEST(PartitionTest, TransposesAroundATransform) {

@@ -237,11 +237,15 @@ class RuleBuilder {
 
   void Reduce() {
     const size_t count = instruction_.shapes.size();
+    // A combiner of the user's may not commute, so each part must be one stretch of the elements in their
+    // order.
+    bool may_divide = true;
     for (int64_t i = 0, kept = 0; i < std::ssize(input()); ++i) {
       const bool is_reduced = Contains(instruction_.get<Axes>().values, i);
+      const Factor::Kind kind = !is_reduced ? kParallel : may_divide ? ReducedIfPossible() : kWhole;
+      if (is_reduced && input()[i] > 1 && !CombinerOf(instruction_)) may_divide = false;
       const Dimensions operands = Joined(Dimensions(count, i), Dimensions(count, kNone));
-      Add({is_reduced ? ReducedIfPossible() : kParallel, input()[i]},
-          Joined(operands, Dimensions(count, is_reduced ? kNone : kept++)));
+      Add({kind, input()[i]}, Joined(operands, Dimensions(count, is_reduced ? kNone : kept++)));
     }
   }
 
@@ -328,8 +332,16 @@ std::optional<Opcode> CombinerOf(const Instruction& instruction) {
 
 Linearity LinearityOf(const Instruction& instruction) {
   switch (instruction.opcode) {
-    case kMultiply:
-    case kDot: return {2, /*is_product=*/true};
+    case kDot:
+      // Integer terms may wrap around, which cancels only in their own type.
+      if (!std::ranges::all_of(instruction.operands, [&](Value operand) {
+            return IsFloat(operand.type()) ? IsFloat(instruction.shape().type)
+                                           : operand.type() == instruction.shape().type;
+          })) {
+        return {};
+      }
+      [[fallthrough]];
+    case kMultiply: return {2, /*is_product=*/true};
     case kAdd:
     case kSubtract:
     case kDynamicUpdateSlice: return {2};
