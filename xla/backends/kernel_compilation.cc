@@ -9,7 +9,9 @@
 #include "llvm/Support/raw_ostream.h"
 #include "xla/backends/interface.h"
 #include "xla/backends/object_cache.h"
+#include "xla/backends/thunk_text.h"
 #include "xla/backends/transfers.h"
+#include "xla/base/out_of_memory.h"
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
 #include "xla/codegen/machine_code.h"
@@ -57,12 +59,13 @@ absl::StatusOr<Artifact> KernelCompilation::Finish() && {
   std::vector<absl::StatusOr<std::string>> objects(functions_.size());
   const int64_t parts = std::clamp<int64_t>(options_.cpu_parallel_codegen_split_count, 1, ThreadCount());
   std::atomic<size_t> next = 0;
-  ParallelFor(std::min(parts, std::ssize(functions_)), [&](int64_t) {
+  KILN_RETURN_IF_ERROR(TryInParallel(std::min(parts, std::ssize(functions_)), [&](int64_t) {
     std::optional<llvm::LLVMContext> context;
     for (size_t i = next++; i < functions_.size(); i = next++) {
       objects[functions_[i].number] = ObjectOf(functions_[i], context);
     }
-  });
+    return absl::OkStatus();
+  }));
   Artifact artifact{.program = std::move(description_), .constants = std::move(program_.constants)};
   for (absl::StatusOr<std::string>& object : objects) {
     KILN_ASSIGN_OR_RETURN(artifact.objects.emplace_back(), std::move(object));

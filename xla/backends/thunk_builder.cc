@@ -5,20 +5,26 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_join.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
 #include "llvm/Support/xxhash.h"
 #include "xla/backends/library_calls.h"
+#include "xla/base/limits.h"
 #include "xla/base/status.h"
 #include "xla/buffers/packing.h"
-#include "xla/hlo/text/foreign_attributes.h"
 #include "xla/kernel/text.h"
 #include "xla/passes/loop_counter.h"
-#include "xla/runtime/proto_conversion.h"
 
 namespace kiln {
 namespace {
 
 using Thunks = google::protobuf::RepeatedPtrField<proto::Thunk>;
+
+// total + count * each, for statistics, which stop short of overflowing.
+int64_t Tally(int64_t total, int64_t count, int64_t each = 1) {
+  const double sum = static_cast<double>(total) + static_cast<double>(count) * static_cast<double>(each);
+  return static_cast<int64_t>(std::min(sum, 0x1p62));
+}
 
 // Where the step's longest stage came from.
 std::string OriginOf(const Step& step) {
@@ -89,9 +95,9 @@ class ThunkBuilder {
       KILN_RETURN_IF_ERROR(Describe(step, thunk));
       thunk.set_origin(OriginOf(step));
       if (!step.blocks.empty() && step.kind != Step::Kind::kFunction) continue;
-      description_.set_flops(description_.flops() + thunk.flops());
+      description_.set_flops(Tally(description_.flops(), thunk.flops()));
       for (const ArrayId array : ArraysOf(step)) {
-        description_.set_bytes_accessed(description_.bytes_accessed() + program_.arrays[array].bytes());
+        description_.set_bytes_accessed(Tally(description_.bytes_accessed(), program_.arrays[array].bytes()));
       }
     }
     return absl::OkStatus();
@@ -121,8 +127,9 @@ class ThunkBuilder {
         break;
       case Step::Kind::kWhile: {
         std::vector<ArrayId> swapped = SwappedArrays(step);
-        const auto temporaries = std::ranges::stable_partition(
-            swapped, [&](ArrayId array) { return std::ranges::count(step.writes, array) > 0; });
+        const absl::flat_hash_set<ArrayId> carries(step.writes.begin(), step.writes.end());
+        const auto temporaries =
+            std::ranges::stable_partition(swapped, [&](ArrayId array) { return carries.contains(array); });
         thunk.mutable_loop()->set_swapped_results(static_cast<int>(temporaries.begin() - swapped.begin()));
         SetBuffers(thunk, {step.selector}, swapped);
         thunk.mutable_loop()->set_trip_count(KnownTrips(*step.instruction));
@@ -162,7 +169,7 @@ class ThunkBuilder {
     dialect_.DescribeCall(FunctionOf(std::move(text), step, std::move(buffers)), thunk);
     ForEachStep(step, [&](const Step& inner) {
       for (const Stage& stage : inner.stages) {
-        thunk.set_flops(thunk.flops() + Flops(stage) * Product(step.tile_counts));
+        thunk.set_flops(Tally(thunk.flops(), Flops(stage), Product(step.tile_counts)));
       }
     });
   }
@@ -177,33 +184,6 @@ class ThunkBuilder {
   std::vector<Function> functions_;
 };
 
-std::string AttributesText(const proto::CustomCallThunk& call) {
-  const absl::StatusOr<ForeignDictionary> attributes = FromProto(call.attributes());
-  return !attributes.ok() || attributes->empty() ? "" : " " + text::DictionaryText(*attributes);
-}
-
-void AppendText(const Thunks& thunks, const std::string& indent, std::string& text) {
-  const auto names = [](const auto& buffers) {
-    return absl::StrJoin(buffers, ", ",
-                         [](std::string* out, int buffer) { absl::StrAppend(out, "b", buffer); });
-  };
-  for (const proto::Thunk& thunk : thunks) {
-    absl::StrAppend(&text, indent, KindText(thunk), " (", names(thunk.inputs()), ") -> (",
-                    names(thunk.outputs()), ")", AttributesText(thunk.custom_call()),
-                    thunk.origin().empty() ? "" : "  // ", thunk.origin(), "\n");
-    const auto append_nested = [&](std::string_view label, const Thunks& nested) {
-      absl::StrAppend(&text, indent, "  ", label, ":\n");
-      AppendText(nested, indent + "    ", text);
-    };
-    if (thunk.has_loop()) {
-      append_nested("condition", thunk.loop().condition());
-      append_nested("body", thunk.loop().body());
-    }
-    for (const auto& branch : thunk.conditional().branches()) append_nested("branch", branch.thunks());
-    for (const auto& lane : thunk.concurrent().lanes()) append_nested("lane", lane.thunks());
-  }
-}
-
 }  // namespace
 
 int64_t Flops(const Stage& stage) {
@@ -212,7 +192,7 @@ int64_t Flops(const Stage& stage) {
     if (node->kind != Node::Kind::kElementwise || node->Is(Opcode::kConvert)) return;
     operations += node->Is(Opcode::kMultiplyAdd) ? 2 : 1;
   });
-  return operations * stage.Iterations();
+  return Tally(0, operations, stage.Iterations());
 }
 
 int64_t KnownTrips(const Instruction& loop) {
@@ -223,21 +203,15 @@ int64_t KnownTrips(const Instruction& loop) {
 
 absl::StatusOr<std::vector<Function>> BuildThunks(const Program& program, const Options& options,
                                                   ThunkDialect& dialect, proto::Program& description) {
-  return ThunkBuilder(program, options, dialect, description).Build();
-}
-
-std::string ThunksToText(const proto::Program& description) {
-  std::string text;
-  for (int i = 0; i < description.buffers_size(); ++i) {
-    const proto::Buffer& buffer = description.buffers(i);
-    absl::StrAppend(&text, "b", i, ": ", buffer.size(), " bytes, ");
-    if (buffer.has_parameter()) absl::StrAppend(&text, "parameter ", buffer.parameter(), "\n");
-    if (buffer.has_result()) absl::StrAppend(&text, "result ", buffer.result(), "\n");
-    if (buffer.has_constant()) absl::StrAppend(&text, "constant ", buffer.constant(), "\n");
-    if (buffer.has_arena_offset()) absl::StrAppend(&text, "arena + ", buffer.arena_offset(), "\n");
+  // The verifier bounds the program's own arrays, but not the rearranged copies that schedules add.
+  int64_t bytes = 0;
+  for (const Array& array : program.arrays) bytes = Tally(bytes, array.bytes());
+  if (bytes > kMaxProgramBytes) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("with its temporaries, the program's arrays add up to more than the limit of ",
+                     kMaxProgramBytes, " bytes"));
   }
-  AppendText(description.thunks(), "", text);
-  return text;
+  return ThunkBuilder(program, options, dialect, description).Build();
 }
 
 }  // namespace kiln

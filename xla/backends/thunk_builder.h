@@ -36,11 +36,9 @@ class ThunkDialect {
 absl::StatusOr<std::vector<Function>> BuildThunks(const Program& program, const Options& options,
                                                   ThunkDialect& dialect, proto::Program& description);
 
-// The arithmetic operations of one tile of a stage.
+// The arithmetic operations of one tile of a stage, or a very large number if they are more.
 int64_t Flops(const Stage& stage);
 // Of a loop. Zero unless its condition need not run.
 int64_t KnownTrips(const Instruction& loop);
-
-std::string ThunksToText(const proto::Program& description);
 
 }  // namespace kiln

@@ -1,4 +1,4 @@
-load("//build_tools:rules.bzl", "kiln_library")
+load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
 
 kiln_library(
     name = "buffers",

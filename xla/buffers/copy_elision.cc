@@ -14,6 +14,7 @@ namespace {
 
 // Below this a copy is as quick as a swap, and lets the loop become one function.
 constexpr int64_t kMinSwapBytes = 4096;
+constexpr int64_t kDistancePerStep = 2048;
 
 class BlockElision {
  public:
@@ -71,6 +72,17 @@ class BlockElision {
     return found == renames_.end() ? array : Find(found->second);
   }
 
+  // Reordering takes time in proportion to the distance. A block that has used up its share keeps the copies
+  // that would need more.
+  bool TryOrder(absl::Span<const int> earlier, int later) {
+    int distance = 0;
+    for (const int step : earlier)
+      distance = std::max(distance, order_.position(step) - order_.position(later));
+    if (distance > distance_left_) return false;
+    distance_left_ -= distance;
+    return order_.TryOrder(earlier, later);
+  }
+
   // An update can have its operand's own array if every other reader can go first.
   void TakeOverSource(int copy) {
     const ArrayId from = block_[copy].reads[0], to = block_[copy].writes[0], root = Find(from);
@@ -78,7 +90,7 @@ class BlockElision {
     if (!shared.is_owned() || source.final_reads > 0 || source.given_away || target.writers.size() < 2) {
       return;
     }
-    if (!order_.TryOrder(source.accessors, target.writers[1])) return;
+    if (!TryOrder(source.accessors, target.writers[1])) return;
     source.given_away = true;
     renames_[to] = root;
     shared.final_reads += target.final_reads;
@@ -105,7 +117,7 @@ class BlockElision {
     const auto latest = latest_.find(to);
     std::vector<int> earlier = storages_[latest == latest_.end() ? to : latest->second].accessors;
     if (std::erase(earlier, writer) > 0 && !OverwritesElementwise(block_[writer], to, from)) return;
-    if (!order_.TryOrder(earlier, writer)) return;
+    if (!TryOrder(earlier, writer)) return;
     renames_[from] = to;
     target.final_reads += source.final_reads;
   }
@@ -151,6 +163,7 @@ class BlockElision {
   const Step finish_;
   StepOrder order_;
   const bool is_loop_body_;
+  int64_t distance_left_ = kDistancePerStep * std::ssize(block_);
   absl::node_hash_map<ArrayId, Storage> storages_;
   absl::flat_hash_map<ArrayId, ArrayId> renames_, latest_;
 };

@@ -15,6 +15,7 @@ kiln_library(
         "//xla/codegen/math",
         "//xla/hlo",
         "//xla/kernel",
+        "//xla/runtime:cpu_features",
         "@toolchain//:llvm",
     ],
 )

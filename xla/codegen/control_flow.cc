@@ -6,6 +6,11 @@ llvm::BasicBlock* ControlFlow::NewBlock() const {
   return llvm::BasicBlock::Create(builder_.getContext(), "", builder_.GetInsertBlock()->getParent());
 }
 
+llvm::Value* ControlFlow::Unless(llvm::Value* cancelled, llvm::Value* condition) {
+  llvm::Value* const flag = builder_.CreateLoad(builder_.getInt32Ty(), cancelled, /*isVolatile=*/true);
+  return builder_.CreateAnd(condition, builder_.CreateIsNull(flag));
+}
+
 llvm::Value* ControlFlow::At(int level, absl::FunctionRef<llvm::Value*()> emit) {
   if (level >= depth()) return emit();
   std::vector<llvm::BasicBlock*> inner(open_blocks_.begin() + level + 1, open_blocks_.end());
@@ -29,7 +34,7 @@ llvm::BasicBlock* ControlFlow::Nest(llvm::BasicBlock* first, absl::FunctionRef<v
 }
 
 void ControlFlow::Loop(llvm::Value* end, int64_t step, LlvmValues& carried,
-                       absl::FunctionRef<void(llvm::Value* counter)> body) {
+                       absl::FunctionRef<void(llvm::Value* counter)> body, llvm::Value* cancelled) {
   llvm::BasicBlock* const header = NewBlock();
   LlvmValues initial = carried;
   initial.push_back(llvm::ConstantInt::get(end->getType(), 0));
@@ -46,7 +51,8 @@ void ControlFlow::Loop(llvm::Value* end, int64_t step, LlvmValues& carried,
     phis[i]->addIncoming(i < carried.size() ? carried[i] : next, builder_.GetInsertBlock());
   }
   llvm::BasicBlock* const after = NewBlock();
-  builder_.CreateCondBr(builder_.CreateICmpSLT(next, end), header, after);
+  llvm::Value* const more = builder_.CreateICmpSLT(next, end);
+  builder_.CreateCondBr(cancelled ? Unless(cancelled, more) : more, header, after);
   llvm::BranchInst::Create(header, before);
   builder_.SetInsertPoint(after);
 }

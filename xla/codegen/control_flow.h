@@ -24,9 +24,10 @@ class ControlFlow {
   llvm::Value* At(int level, absl::FunctionRef<llvm::Value*()> emit);
 
   // In both of these, `body` may update `carried`, which afterwards holds the final values.
-  // Counts from zero by `step` while below `end`, which must be positive and gives the type.
+  // Counts from zero by `step` while below `end`, which must be positive and gives the type. The loop also
+  // ends once the flag at `cancelled`, if any, is set.
   void Loop(llvm::Value* end, int64_t step, LlvmValues& carried,
-            absl::FunctionRef<void(llvm::Value* counter)> body);
+            absl::FunctionRef<void(llvm::Value* counter)> body, llvm::Value* cancelled = nullptr);
   void If(llvm::Value* condition, LlvmValues& carried, absl::FunctionRef<void()> body);
 
   // These two are for the outermost level, and carry values only through memory.
@@ -35,6 +36,8 @@ class ControlFlow {
   void Switch(llvm::Value* number, int count, absl::FunctionRef<void(int)> branch);
 
   llvm::BasicBlock* NewBlock() const;
+  // `condition`, unless another thread has set the 32-bit flag at `cancelled`.
+  llvm::Value* Unless(llvm::Value* cancelled, llvm::Value* condition);
 
  private:
   // Runs `body` in `first`, one level down, and returns the block that ends the code before it.

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <string>
 #include <utility>
 
 #include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "llvm/IR/Module.h"
 #include "xla/base/arithmetic.h"
 #include "xla/codegen/elements.h"
 
@@ -61,15 +64,15 @@ int NodeEmitter::LevelOf(VariableSet variables) const {
 }
 
 int NodeEmitter::LevelOf(const Node* node) {
-  if (updated_.empty()) return LevelOf(node->variables);
-  if (!reads_updated_.contains(node)) {
-    bool reads = false;
-    ForEachNode({node}, [&](const Node* inner) {
-      reads |= inner->kind == Kind::kLoad && std::ranges::count(updated_, inner->array());
-    });
-    reads_updated_[node] = reads;
-  }
-  return reads_updated_[node] ? flow_.depth() : LevelOf(node->variables);
+  return !updated_.empty() && ReadsUpdated(node) ? flow_.depth() : LevelOf(node->variables);
+}
+
+bool NodeEmitter::ReadsUpdated(const Node* node) {
+  if (const auto found = reads_updated_.find(node); found != reads_updated_.end()) return found->second;
+  bool reads = node->kind == Kind::kLoad && std::ranges::count(updated_, node->array()) > 0;
+  for (const Node* operand : node->operands) reads |= ReadsUpdated(operand);
+  for (const Index::Term& term : node->index.terms()) reads |= ReadsUpdated(term.atom);
+  return reads_updated_[node] = reads;
 }
 
 int NodeEmitter::LevelOfTerms(const Index& index) {
@@ -102,6 +105,35 @@ llvm::Value* NodeEmitter::EmitVector(const Node* node) {
 }
 
 llvm::Value* NodeEmitter::Apply(const Node& node, absl::Span<llvm::Value* const> operands) {
+  const auto is_alike = [&](const Node* other) {
+    return other->opcode == node.opcode && other->operands[0]->type == node.operands[0]->type;
+  };
+  const auto is_constant = [](const llvm::Value* operand) { return llvm::isa<llvm::Constant>(operand); };
+  if (std::ranges::none_of(called_, is_alike) || std::ranges::any_of(operands, is_constant)) {
+    return ApplyInline(node, operands);
+  }
+  return builder_.CreateCall(SharedCopy(node, operands), llvm::ArrayRef(operands.data(), operands.size()));
+}
+
+llvm::Function* NodeEmitter::SharedCopy(const Node& node, absl::Span<llvm::Value* const> operands) {
+  llvm::Module& module = *builder_.GetInsertBlock()->getModule();
+  const int lanes = LanesOf(operands[0]);
+  const std::string name = absl::StrCat(node.opcode, "_", lanes, "x", node.operands[0]->type);
+  if (llvm::Function* const known = module.getFunction(name)) return known;
+  const std::vector<llvm::Type*> types(operands.size(), operands[0]->getType());
+  llvm::Function* const function = llvm::Function::Create(
+      llvm::FunctionType::get(RegisterType(module.getContext(), node.type, lanes), types, /*isVarArg=*/false),
+      llvm::Function::InternalLinkage, name, module);
+  function->setDoesNotAccessMemory();
+  const llvm::IRBuilderBase::InsertPointGuard guard(builder_);
+  builder_.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function));
+  LlvmValues parameters;
+  for (llvm::Argument& parameter : function->args()) parameters.push_back(&parameter);
+  builder_.CreateRet(ApplyInline(node, parameters));
+  return function;
+}
+
+llvm::Value* NodeEmitter::ApplyInline(const Node& node, absl::Span<llvm::Value* const> operands) {
   return EmitElementwise(builder_, target_.element_features, node.opcode, node.attributes(),
                          node.operands.back()->type, node.type, operands);
 }
@@ -217,14 +249,13 @@ llvm::Value* NodeEmitter::EmitInteger(const Index& index, int bits) {
   return sum;
 }
 
-LaneAccess NodeEmitter::Locate(ArrayId array, const Index& position, const Node* guard) {
+LaneAccess NodeEmitter::Locate(ArrayId array, ElementType type, const Index& position, const Node* guard) {
   const auto [uniform, varying] = SplitByLanes(position);
-  const Array& description = program_.arrays[array];
-  LaneAccess access{description.type, EmitAddress(array, uniform)};
+  LaneAccess access{type, EmitAddress(array, uniform)};
   if (varying.is_constant()) return access;
   access.lanes = lanes_;
   access.active = position.variables() & Only(kLaneVariable) ? lanes_ : partial_lanes_;
-  access.is_tiny = description.bytes() <= kTinyArrayBytes;
+  access.is_tiny = program_.arrays[array].bytes() <= kTinyArrayBytes;
   if (guard) access.mask = EmitVector(guard);
   if (varying.is_affine()) {
     access.stride = varying.terms()[0].coefficient;
@@ -237,11 +268,12 @@ LaneAccess NodeEmitter::Locate(ArrayId array, const Index& position, const Node*
 llvm::Value* NodeEmitter::ComputeLoad(const Node& node) {
   const Array& array = program_.arrays[node.array()];
   if (!node.guard() || node.index.range().Within(0, array.size - 1)) {
-    llvm::Value* const value = EmitLoad(builder_, target_, Locate(node.array(), node.index, nullptr));
+    llvm::Value* const value =
+        EmitLoad(builder_, target_, Locate(node.array(), node.type, node.index, nullptr));
     return Splat(builder_, value, node.variables & kLanes ? lanes_ : 1);
   }
   if (node.index.variables() & kLanes) {
-    LaneAccess access = Locate(node.array(), node.index, node.guard());
+    LaneAccess access = Locate(node.array(), node.type, node.index, node.guard());
     // Masked lanes are very slow to skip in a page that is not mapped. So where they may stray far, a vector
     // that is left out as a whole is read from the start of the array; under a uniform guard it then needs no
     // mask.
@@ -266,13 +298,14 @@ llvm::Value* NodeEmitter::ComputeLoad(const Node& node) {
                           builder_.getInt64Ty());
   llvm::Value* const address = builder_.CreatePtrAdd(
       address_(node.array()), builder_.CreateMul(position, builder_.getInt64(ByteWidth(array.type))));
-  return Splat(builder_, EmitLoad(builder_, target_, {array.type, address}),
+  return Splat(builder_, EmitLoad(builder_, target_, {node.type, address}),
                node.variables & kLanes ? lanes_ : 1);
 }
 
 void NodeEmitter::EmitStore(const Store& store, llvm::Value* value) {
   const bool masks = store.guard && (store.guard->variables & kLanes);
-  const LaneAccess access = Locate(store.array, store.position, masks ? store.guard : nullptr);
+  const LaneAccess access =
+      Locate(store.array, store.value->type, store.position, masks ? store.guard : nullptr);
   const auto emit = [&] { kiln::EmitStore(builder_, target_, access, Splat(builder_, value, access.lanes)); };
   if (!store.guard || masks) return emit();
   LlvmValues none;

@@ -38,6 +38,8 @@ class NodeEmitter {
   void UseNarrowIndices() { narrow_ = true; }
   // Loads of this array are never hoisted, since the stage changes it as it goes.
   void MarkUpdated(ArrayId array) { updated_.push_back(array); }
+  // Operations like this one, but for those with a constant operand, share one copy of their code.
+  void CallInsteadOfInlining(const Node* elementwise) { called_.push_back(elementwise); }
 
   // A scalar, unless the node depends on a lane variable.
   llvm::Value* Emit(const Node* node);
@@ -58,6 +60,7 @@ class NodeEmitter {
 
   int LevelOf(VariableSet variables) const;
   int LevelOf(const Node* node);
+  bool ReadsUpdated(const Node* node);
   int LevelOfTerms(const Index& index);
   llvm::Value* Cached(const Key& key, int level, absl::FunctionRef<llvm::Value*()> emit);
 
@@ -66,13 +69,15 @@ class NodeEmitter {
   llvm::Value* ComputeLoad(const Node& node);
 
   llvm::Value* Apply(const Node& node, absl::Span<llvm::Value* const> operands);
+  llvm::Value* ApplyInline(const Node& node, absl::Span<llvm::Value* const> operands);
+  llvm::Function* SharedCopy(const Node& node, absl::Span<llvm::Value* const> operands);
   // Adds the terms of `index` to an integer or an address, outermost first.
   llvm::Value* Accumulate(llvm::Value* start, const Index& index, int64_t scale, int bits = 64);
   llvm::Value* EmitNarrowAddress(ArrayId array, const Index& position);
   int BitsOf(VariableSet variables, Range range) const;
   // Any index as integers of a width that holds it: scalar or vector.
   llvm::Value* EmitInteger(const Index& index, int bits);
-  LaneAccess Locate(ArrayId array, const Index& position, const Node* guard);
+  LaneAccess Locate(ArrayId array, ElementType type, const Index& position, const Node* guard);
 
   ControlFlow& flow_;
   llvm::IRBuilder<>& builder_;
@@ -85,6 +90,7 @@ class NodeEmitter {
   bool narrow_ = false;
   std::array<llvm::Value*, 64> variables_ = {};
   std::array<int, 64> levels_ = {};
+  Nodes called_;
   std::vector<ArrayId> updated_;
   absl::flat_hash_map<const Node*, bool> reads_updated_;
   // By level. A level is forgotten when the variable that opened it goes out of scope.

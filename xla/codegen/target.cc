@@ -1,7 +1,5 @@
 #include "xla/codegen/target.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
@@ -13,6 +11,7 @@
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 #include "xla/base/status.h"
+#include "xla/runtime/cpu_features.h"
 
 namespace kiln {
 namespace {
@@ -36,11 +35,6 @@ constexpr InstructionSet kInstructionSets[] = {
 };
 
 std::vector<std::string> Words(std::string_view text) { return absl::StrSplit(text, ' ', absl::SkipEmpty()); }
-
-int64_t CacheBytes(int name, int64_t if_unknown) {
-  const int64_t bytes = sysconf(name);
-  return bytes > 0 ? bytes : if_unknown;
-}
 
 // Adds the available features of the instruction sets up to `last`, and what follows from them.
 Target WithFeatures(Target target, const llvm::StringMap<bool>& available, const InstructionSet& last) {
@@ -83,11 +77,10 @@ TargetBySet X86Targets(Target common, const llvm::StringMap<bool>& available) {
 
 // Asking the processor is slow in a virtual machine, so it is done once.
 const TargetBySet& HostTargets() {
-  static const auto* const targets =
-      new TargetBySet(X86Targets({.cpu = llvm::sys::getHostCPUName().str(),
-                                  .l1_bytes = CacheBytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
-                                  .l2_bytes = CacheBytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10)},
-                                 llvm::sys::getHostCPUFeatures()));
+  static const auto* const targets = new TargetBySet(X86Targets({.cpu = llvm::sys::getHostCPUName().str(),
+                                                                 .l1_bytes = Level1CacheSize(),
+                                                                 .l2_bytes = Level2CacheSize()},
+                                                                llvm::sys::getHostCPUFeatures()));
   return *targets;
 }
 

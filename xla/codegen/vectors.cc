@@ -23,7 +23,8 @@ class MemoryLanes {
         scalar_(MemoryType(builder.getContext(), part_type_, 1)),
         alignment_(ByteWidth(part_type_)),
         first_(access.stride < 0 ? access.stride * (access.active - 1) * parts_ : 0),
-        span_(static_cast<int>((std::abs(access.stride) * (access.active - 1) + 1) * parts_)),
+        span_(is_contiguous() ? static_cast<int>((std::abs(access.stride) * (access.active - 1) + 1) * parts_)
+                              : 1),
         padded_span_(std::max(access.lanes, static_cast<int>(std::bit_ceil(static_cast<unsigned>(span_))))) {}
 
   llvm::Value* Load() {

@@ -1,6 +1,9 @@
 #include "xla/fusion/canonicalize_reductions.h"
 
+#include <algorithm>
+#include <cmath>
 #include <optional>
+#include <utility>
 
 #include "xla/fusion/initial_values.h"
 #include "xla/fusion/reductions.h"
@@ -24,12 +27,19 @@ bool IsConstant(Value value, double expected) {
   return IsComplex(value.type()) ? literal.GetComplex(0) == expected : literal.GetDouble(0) == expected;
 }
 
+// A sum that starts from +0 cannot give -0.
+bool MayBeNegativeZero(Value value) {
+  if (!IsFloat(value.type())) return false;
+  return value->opcode != Opcode::kConstant ||
+         (IsConstant(value, 0) && std::signbit(value->get<Literal>().GetDouble(0)));
+}
+
 std::optional<Values> CanonicalizeAccumulation(Builder& builder, Instruction& reduction) {
   const std::optional<Opcode> opcode = Accumulation(*reduction.regions[0]);
   if (!opcode) return CombineInitialValuesOnce(builder, reduction);
   const ElementType type = reduction.shape().type, wide = IsNarrowFloat(type) ? ElementType::kF32 : type;
-  const double identity = *opcode == Opcode::kMultiply ? 1 : 0;
   const Value initial = reduction.operands[1];
+  const double identity = *opcode == Opcode::kMultiply ? 1 : MayBeNegativeZero(initial) ? -0.0 : 0.0;
   if (wide == type && IsConstant(initial, identity)) return std::nullopt;
 
   const Values operands = {builder.Convert(reduction.operands[0], wide),
@@ -42,22 +52,6 @@ std::optional<Values> CanonicalizeAccumulation(Builder& builder, Instruction& re
                             result);
   }
   return Values{builder.Convert(result, type)};
-}
-
-// Converting the whole array costs a pass over it, so a scatter with few updates rounds after each.
-std::optional<Values> WidenScatter(Builder& builder, const Instruction& scatter) {
-  const Value target = scatter.operands[0], updates = scatter.operands.back();
-  if (!IsNarrowFloat(target.type()) || Accumulation(*scatter.regions[0]) != Opcode::kAdd) return std::nullopt;
-  const auto& indexing = scatter.get<Indexing>();
-  const int64_t windows =
-      updates.shape().element_count() / Product(Pick(updates.dimensions(), indexing.window_dimensions));
-  if (indexing.unique_indices || windows <= 8) return std::nullopt;
-  const ElementType wide = ElementType::kF32;
-  const Values operands = {builder.Convert(target, wide), scatter.operands[1],
-                           builder.Convert(updates, wide)};
-  const Value sums =
-      builder.Infer(Opcode::kScatter, operands, indexing, {BinaryRegion(Opcode::kAdd, wide)})->result();
-  return Values{builder.Convert(sums, target.type())};
 }
 
 void PadInput(Builder& builder, Instruction& instruction) {
@@ -130,10 +124,9 @@ std::optional<Values> CanonicalizeProduct(Builder& builder, Instruction& product
 absl::StatusOr<bool> CanonicalizeReductions(Module& module) {
   return Rewrite(module, [](Builder& builder, Instruction& instruction) -> std::optional<Values> {
     switch (instruction.opcode) {
-      case Opcode::kReduce:
+      case Opcode::kReduce: std::ranges::sort(std::get<Axes>(instruction.attributes).values); [[fallthrough]];
       case Opcode::kReduceWindow:
       case Opcode::kScan: return CanonicalizeAccumulation(builder, instruction);
-      case Opcode::kScatter: return WidenScatter(builder, instruction);
       case Opcode::kDot:
       case Opcode::kConvolution: return CanonicalizeProduct(builder, instruction);
       default: return std::nullopt;

@@ -14,10 +14,13 @@ namespace {
 
 // Arrays this small have their loops unrolled, which resolves any test on an index.
 constexpr int64_t kTinyElements = 16;
-// In instructions. LLVM's time grows faster than the length of a loop, and recursion over an expression must
-// end.
+// In instructions. LLVM's time grows faster than the length of a loop.
 constexpr int kMaxClusterSize = 1000;
+// Walks over an expression recurse. This also leaves room for the terms of a long sum, which come up last.
+constexpr int kMaxDepth = 200;
 constexpr size_t kMaxTrackedUses = 16;
+// Of one instruction, at different indices. Each level of a tree of sums would otherwise double the code.
+constexpr double kMaxCopies = 32, kMaxCheapCopies = 256;
 
 // Gives each element of its operand a new place, at no cost.
 bool IsView(Opcode opcode) {
@@ -57,6 +60,8 @@ double SizeRatio(const Shape& a, const Shape& b) {
          static_cast<double>(std::max<int64_t>(b.element_count(), 1));
 }
 
+constexpr size_t kOtherPath = ~size_t{0};
+
 // One way in which a loop nest reads a value.
 struct Use {
   int site;                // The position of the instruction that the nest belongs to.
@@ -65,6 +70,15 @@ struct Use {
   bool repeated = false;   // Under a broadcast, or otherwise much dearer than a pass of its own.
   bool transposed = false;  // Every load would have to be transposed. A second transpose mostly undoes that.
   bool needs_memory = false;  // The inner loop of a product reads it, through views at most.
+  double copies = 1;          // How many times the value's expression is written out.
+  int depth = 0;              // Of the value below the nest's results, in operations.
+
+  // Makes this stand for `other` too, except in what adds up.
+  void Cover(const Use& other) {
+    repeated |= other.repeated;
+    needs_memory |= other.needs_memory;
+    depth = std::max(depth, other.depth);
+  }
 };
 
 struct Facts {
@@ -150,58 +164,65 @@ class Planner {
     Facts& facts = FactsOf(value);
     for (Use& known : facts.uses) {
       if (known.site != use.site || known.path != use.path) continue;
-      known.repeated |= use.repeated;
-      known.needs_memory |= use.needs_memory;
-      return;
+      if (use.path == kOtherPath) known.copies += use.copies;
+      return known.Cover(use);
     }
     if (facts.uses.size() < kMaxTrackedUses) return facts.uses.push_back(use);
     // The last entry stands for all the rest.
     Use& rest = facts.uses.back();
-    rest = {std::min(rest.site, use.site),      ~size_t{0},
-            rest.evaluations + use.evaluations, rest.repeated || use.repeated,
-            rest.transposed || use.transposed,  rest.needs_memory || use.needs_memory};
+    rest.Cover(use);
+    rest.site = std::min(rest.site, use.site);
+    rest.path = kOtherPath;
+    rest.evaluations += use.evaluations;
+    rest.copies += use.copies;
+    rest.transposed |= use.transposed;
   }
 
   void NeedArray(Value value, int site) {
     FactsOf(value).needs_array = true;
-    AddUse(value, {site, ~size_t{0}});
+    AddUse(value, {site, kOtherPath});
   }
 
   // The value is about to be overwritten. One that takes no loads is filled in afresh for each such use.
   void NeedOwnArray(Value value, int site) {
     const Facts& facts = FactsOf(value);
-    if (facts.is_cheap() && facts.loads == 0) return AddUse(value, {site, ~size_t{0}});
+    if (facts.is_cheap() && facts.loads == 0) return AddUse(value, {site, kOtherPath});
     NeedArray(value, site);
   }
 
   bool ShouldFuse(const Instruction& instruction, const Facts& facts) const {
     if (!facts.can_fuse || facts.needs_array) return false;
     if (instruction.operands.empty()) return true;
-    double evaluations = 0;
+    double evaluations = 0, copies = 0;
     bool repeated = false, needs_memory = false;
-    int cluster_size = 0;
+    int cluster_size = 0, depth = 0;
     for (const Use& use : facts.uses) {
       evaluations += use.evaluations;
+      copies += use.copies;
       repeated |= use.repeated || (use.transposed && facts.loads > 1.25);
       needs_memory |= use.needs_memory;
       cluster_size = std::max(cluster_size, facts_[use.site].cluster_size);
+      depth = std::max(depth, use.depth);
     }
-    if (IsView(instruction.opcode)) return cluster_size < 2 * kMaxClusterSize;
-    if (needs_memory || cluster_size >= kMaxClusterSize) return false;
+    if (IsView(instruction.opcode)) return cluster_size < 2 * kMaxClusterSize && depth < 2 * kMaxDepth;
+    if (needs_memory || cluster_size >= kMaxClusterSize || depth >= kMaxDepth) return false;
     const ElementType type = instruction.shape().type;
     // Arithmetic on positions alone mostly folds into the indices of whatever reads it.
     const bool is_positional = facts.loads == 0 && (IsInteger(type) || type == ElementType::kPred);
+    if (copies > (facts.is_cheap() ? kMaxCheapCopies : kMaxCopies) && !(is_positional && facts.is_cheap()))
+      return false;
     if (repeated) return facts.is_cheap() && (facts.cost <= 2 || is_positional);
     if (evaluations <= 1.01 && (facts.uses.size() == 1 || facts.cost <= 30)) return true;
     return facts.is_cheap() && facts.cost * evaluations <= 20;
   }
 
   // The nest that could store the value beside its own: the first to read it, if only element for element.
-  int FindHost(const Facts& facts) const {
-    const int first = std::ranges::min(facts.uses, {}, &Use::site).site;
-    const bool aligned =
-        std::ranges::all_of(facts.uses, [&](const Use& use) { return use.site != first || use.path == 0; });
-    return aligned && facts_[first].cluster_size < kMaxClusterSize ? first : -1;
+  const Use* FindHost(const Facts& facts) const {
+    const Use& first = *std::ranges::min_element(facts.uses, {}, &Use::site);
+    const bool aligned = std::ranges::all_of(
+        facts.uses, [&](const Use& use) { return use.site != first.site || use.path == 0; });
+    const bool fits = aligned && facts_[first.site].cluster_size < kMaxClusterSize && first.depth < kMaxDepth;
+    return fits ? &first : nullptr;
   }
 
   void Decide(int position) {
@@ -219,10 +240,10 @@ class Planner {
       for (const Use& use : facts.uses) ReadOperands(instruction, use);
       return;
     }
-    const int host = facts.can_fuse ? FindHost(facts) : -1;
-    const int site = host >= 0 ? host : position;
-    clusters_.stored_at[&At(site)].push_back(&instruction);
-    ReadOperands(instruction, {site, 0});
+    const Use* const host = facts.can_fuse ? FindHost(facts) : nullptr;
+    const Use own{.site = host ? host->site : position, .path = 0, .depth = host ? host->depth : 0};
+    clusters_.stored_at[&At(own.site)].push_back(&instruction);
+    ReadOperands(instruction, own);
   }
 
   // Records how computing `instruction` for `use` reads its operands.
@@ -230,9 +251,13 @@ class Planner {
     const Opcode opcode = instruction.opcode;
     const std::vector<Carry> carries =
         opcode == Opcode::kWhile ? ClassifyCarries(instruction) : std::vector<Carry>();
+    const bool unrolled = IsUnrolledReduction(instruction);
+    const bool has_combiner = unrolled && !instruction.regions.empty();
+    const int length =
+        has_combiner ? std::max(1, static_cast<int>(OperationCount(*instruction.regions[0]))) : 1;
     if (opcode != Opcode::kBroadcast && !instruction.operands.empty()) {
       facts_[use.site].cluster_size +=
-          std::max(1, IsElementwise(opcode) ? ElementwiseCost(opcode, instruction.shape().type) : 0);
+          std::max(length, IsElementwise(opcode) ? ElementwiseCost(opcode, instruction.shape().type) : 0);
     }
     if (instruction.shapes.empty()) {  // Kept only for its side effect.
       for (const Value operand : instruction.operands) NeedArray(operand, use.site);
@@ -241,9 +266,14 @@ class Planner {
     for (size_t i = 0; i < instruction.operands.size(); ++i) {
       const Value operand = instruction.operands[i];
       Use inner = use;
+      inner.depth += length;
       inner.needs_memory &= IsView(opcode) && i == 0;
       if (!IsElementwise(opcode) && opcode != Opcode::kReshape) {
         inner.path = absl::HashOf(use.path, &instruction, i) | 1;
+      }
+      if (unrolled) {  // Equal indices share their expression, so a tiny array has few.
+        const double copies = use.copies * static_cast<double>(Product(CombinedExtents(instruction)));
+        inner.copies = std::min(copies, static_cast<double>(operand.shape().element_count()));
       }
       const double ratio = SizeRatio(instruction.shape(), operand.shape());
       const bool tiny = instruction.shape().element_count() <= kTinyElements;
@@ -264,12 +294,11 @@ class Planner {
         case Opcode::kDot:
         case Opcode::kConvolution: {
           const double reads = ratio * static_cast<double>(Product(CombinedExtents(instruction)));
-
           // The few rows of a skinny product share each element of the other operand in registers.
           const bool shared = opcode == Opcode::kDot && reads <= 8 && operand.shape().element_count() >= 4096;
           const bool reused = opcode == Opcode::kDot && reads > 1 && !shared;
           inner.repeated |= reused;
-          inner.needs_memory = IsTiledProduct(instruction) || (reused && !IsUnrolledReduction(instruction));
+          inner.needs_memory = IsTiledProduct(instruction) || (reused && !unrolled);
           inner.evaluations *= opcode == Opcode::kDot ? 1 : reads;
           break;
         }

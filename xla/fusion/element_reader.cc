@@ -2,11 +2,16 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "xla/base/status.h"
 #include "xla/fusion/reductions.h"
+#include "xla/kernel/bits.h"
 
 namespace kiln {
 namespace {
+
+// A combiner is one expression, and walks over expressions recurse.
+constexpr int64_t kMaxCombinerOperations = 2000;
 
 // Writes `values` to the places that `dimensions` lists.
 void Place(Indices& coordinates, DimensionSpan dimensions, absl::Span<const Index> values) {
@@ -17,8 +22,13 @@ const Node* Zero(NodeGraph& graph, ElementType type) { return graph.Constant(Lit
 
 }  // namespace
 
-ArrayId Homes::Find(Value value) {
+Value Homes::BeforeReshapes(Value value) const {
   while (value->opcode == Opcode::kReshape && !arrays.contains(value)) value = value->operands[0];
+  return value;
+}
+
+ArrayId Homes::Find(Value value) {
+  value = BeforeReshapes(value);
   if (const auto found = arrays.find(value); found != arrays.end()) return found->second;
   if (value->opcode != Opcode::kConstant) return -1;
   const int number = static_cast<int>(program->constants.size());
@@ -64,6 +74,11 @@ const Node* ElementReader::Compute(const Instruction& instruction, const Site* s
     case Opcode::kIota: return graph_.IndexValue(coordinates[instruction.get<Axis>().value], shape.type);
     case Opcode::kConcatenate: return ComputeConcatenate(instruction, *site);
     case Opcode::kPad: return ComputePad(instruction, *site);
+    case Opcode::kReshape: {
+      const Value whole = homes_->BeforeReshapes(instruction.operands[0]);
+      const Index position = graph_.Linearize(coordinates, shape.dimensions);
+      return Read(whole, graph_.Delinearize(position, whole.dimensions()), site->guard);
+    }
     default: break;
   }
 
@@ -74,9 +89,6 @@ const Node* ElementReader::Compute(const Instruction& instruction, const Site* s
       for (int64_t i = 0; i < operand.rank(); ++i) {
         if (operand.dimensions[i] != 1) source[i] = coordinates[instruction.get<Axes>().values[i]];
       }
-      break;
-    case Opcode::kReshape:
-      source = graph_.Delinearize(graph_.Linearize(coordinates, shape.dimensions), operand.dimensions);
       break;
     case Opcode::kTranspose: Place(source, instruction.get<Axes>().values, coordinates); break;
     case Opcode::kReverse:
@@ -118,6 +130,7 @@ const Node* ElementReader::ComputeElementwise(const Instruction& instruction, co
     }
     operands.push_back(element);
   }
+  if (instruction.opcode == Opcode::kBitcastConvert) operands[0] = KeepingBits(graph_, operands[0]);
   if (!wide) return graph_.Elementwise(instruction.opcode, type, operands, instruction.attributes);
   for (const Node*& operand : operands) operand = graph_.Convert(operand, ElementType::kF32);
   return graph_.Convert(graph_.Elementwise(instruction.opcode, ElementType::kF32, operands), type);
@@ -253,6 +266,11 @@ Nodes ElementReader::Identity(const Instruction& reduction) {
 Nodes ElementReader::Combine(const Instruction& instruction, NodeSpan arguments) {
   if (instruction.regions.empty()) return {graph_.Elementwise(Opcode::kAdd, arguments[0]->type, arguments)};
   const Computation& region = *instruction.regions[0];
+  if (OperationCount(region) > kMaxCombinerOperations) {
+    homes_->Reject(instruction,
+                   absl::StrCat(", whose combiner has over ", kMaxCombinerOperations, " operations"));
+    return {arguments.begin(), arguments.begin() + std::ssize(region.results)};
+  }
   ElementReader reader(homes_);
   for (size_t i = 0; i < arguments.size(); ++i) reader.arguments_[region.parameters[i]] = arguments[i];
   Nodes results;

@@ -1,6 +1,7 @@
 // What each HLO operation means, as an expression for one element of its result.
 #pragma once
 
+#include <string_view>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -19,6 +20,8 @@ struct Homes {
   absl::flat_hash_set<const Instruction*> unrounded;
   absl::Status status;  // The first operation that could not be lowered.
 
+  // The nearest value with the same elements that is in memory, or is not a reshape.
+  Value BeforeReshapes(Value value) const;
   // The array that holds `value`, looking through reshapes and making one for a constant; or -1.
   ArrayId Find(Value value);
   void Reject(const Instruction& instruction, std::string_view reason = "");

@@ -4,66 +4,20 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 #include "xla/base/status.h"
 #include "xla/fusion/clusters.h"
+#include "xla/fusion/donations.h"
 #include "xla/fusion/element_reader.h"
 #include "xla/fusion/loop_carries.h"
 #include "xla/fusion/merges.h"
 #include "xla/fusion/reductions.h"
 #include "xla/fusion/stage_builder.h"
+#include "xla/kernel/bits.h"
 #include "xla/kernel/transforms.h"
 
 namespace kiln {
 namespace {
-
-// The number of the parameter that `value` is, or is an update of; or -1.
-int64_t UpdatedParameter(Value value) {
-  for (;;) {
-    switch (value->opcode) {
-      case Opcode::kParameter: return value->get<Axis>().value;
-      case Opcode::kReshape:
-      case Opcode::kDynamicUpdateSlice:
-      case Opcode::kScatter:
-      case Opcode::kWhile: value = value->operands[value.index]; break;
-      default: return -1;
-    }
-  }
-}
-
-Shape Flat(const Shape& shape) { return {shape.type, {shape.element_count()}}; }
-
-// Pairs each donated parameter with a result of its type and size, preferably one that is an update of it.
-std::vector<Donation> PairDonations(const Module& module) {
-  const Computation& entry = *module.entry;
-  std::vector<Donation> pairs;
-  std::vector<bool> waiting(entry.parameters.size()), taken(entry.results.size());
-  const auto pair = [&](int64_t parameter, int64_t result) {
-    if (parameter < 0 || !waiting[parameter] || taken[result]) return;
-    if (Flat(entry.parameters[parameter]->shape()) != Flat(entry.results[result].shape())) return;
-    pairs.push_back({parameter, result});
-    waiting[parameter] = false;
-    taken[result] = true;
-  };
-  for (const Donation& donation : module.donations) waiting[donation.parameter] = true;
-  for (int64_t result = 0; result < std::ssize(taken); ++result) {
-    pair(UpdatedParameter(entry.results[result]), result);
-  }
-  for (const Donation& donation : module.donations) {
-    if (donation.result >= 0) pair(donation.parameter, donation.result);
-  }
-  absl::flat_hash_map<Shape, std::vector<int64_t>> unpaired;
-  for (int64_t parameter = std::ssize(waiting) - 1; parameter >= 0; --parameter) {
-    if (waiting[parameter]) unpaired[Flat(entry.parameters[parameter]->shape())].push_back(parameter);
-  }
-  for (int64_t result = 0; result < std::ssize(taken) && !unpaired.empty(); ++result) {
-    std::vector<int64_t>& candidates = unpaired[Flat(entry.results[result].shape())];
-    if (taken[result] || candidates.empty()) continue;
-    pair(candidates.back(), result);
-    candidates.pop_back();
-  }
-  return pairs;
-}
 
 class Lowerer {
  public:
@@ -119,6 +73,8 @@ class Lowerer {
 
   void Append(Stage stage) {
     SplitLoopsAtDivisions(stage, program_.graph);
+    if (stage.stores.empty()) return;
+    KeepStoredBits(stage, program_.graph);
     if (stage.kind == Stage::Kind::kReduce) FindMerges(stage, program_.graph);
     block_->push_back(Step::Kernel(std::move(stage)));
   }

@@ -3,6 +3,8 @@
 namespace kiln {
 namespace {
 
+constexpr double kMaxUnrolledCombiner = 100;  // In operations.
+
 Dimensions WindowSizes(const Window& window) {
   Dimensions sizes;
   for (const WindowDimension& dimension : window.dimensions) sizes.push_back(dimension.size);
@@ -50,11 +52,23 @@ bool IsTiledProduct(const Instruction& instruction) {
   return rows > 8 && columns > 4 && depth > 4 && rows * columns * depth >= 1024;
 }
 
+double OperationCount(const Computation& region) {
+  auto count = static_cast<double>(region.instructions.size() - region.parameters.size());
+  for (const auto& instruction : region.instructions) {
+    if (!IsReduction(instruction->opcode) || instruction->regions.empty()) continue;
+    count += static_cast<double>(Product(CombinedExtents(*instruction))) *
+             OperationCount(*instruction->regions[0]);
+  }
+  return count;
+}
+
 bool IsUnrolledReduction(const Instruction& instruction) {
   if (!IsReduction(instruction.opcode) || instruction.shapes.size() > 1) return false;
   // The terms of a plain reduce may each be a long expression; those of the others are mostly loads.
   const int64_t limit = instruction.opcode == Opcode::kReduce ? 4 : 9;
-  return Product(CombinedExtents(instruction)) <= limit && !IsTiledProduct(instruction);
+  if (Product(CombinedExtents(instruction)) > limit) return false;
+  return instruction.regions.empty() ? !IsTiledProduct(instruction)
+                                     : OperationCount(*instruction.regions[0]) <= kMaxUnrolledCombiner;
 }
 
 }  // namespace kiln

@@ -1,6 +1,8 @@
 // What reduce, reduce-window, dot and convolution have in common: each element combines many.
 #pragma once
 
+#include <cstdint>
+
 #include "xla/hlo/ir.h"
 
 namespace kiln {
@@ -19,6 +21,9 @@ ProductSizes SizesOf(const Instruction& product);
 // Whether a dot or convolution reuses its operands enough to be worth computing in register tiles, from
 // operands in memory.
 bool IsTiledProduct(const Instruction& instruction);
+
+// About how many operations the region's expression has, with its own reductions written out.
+double OperationCount(const Computation& region);
 
 // Whether a reduction combines so few elements that it is written out as one expression.
 bool IsUnrolledReduction(const Instruction& instruction);

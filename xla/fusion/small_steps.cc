@@ -6,14 +6,29 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "xla/base/arithmetic.h"
 
 namespace kiln {
 namespace {
 
+// What some steps would add to a function.
+struct Footprint {
+  int64_t stages = 0, nodes = 0;
+  absl::flat_hash_set<ArrayId> arrays;
+
+  void Add(const Step& outermost) {
+    ForEachStep(outermost, [&](const Step& step) {
+      stages += std::ssize(step.stages);
+      for (const Stage& stage : step.stages) ForEachNode(stage, [&](const Node*) { ++nodes; });
+      for (const ArrayId array : ArraysOf(step)) arrays.insert(array);
+    });
+  }
+};
+
 // LLVM's time grows faster than the size of a function.
-constexpr int64_t kMaxStagesInLoop = 2000;
-constexpr int64_t kMaxStagesInRun = 64;
+constexpr int64_t kMaxStagesInLoop = 2000, kMaxNodesInLoop = 12000;
+constexpr int64_t kMaxStagesInRun = 64, kMaxNodesInRun = 2000;
 
 class Gatherer {
  public:
@@ -22,7 +37,7 @@ class Gatherer {
 
   void Gather(Block& block) {
     Block gathered, run;
-    int64_t run_size = 0;
+    Footprint footprint;
     const auto end_run = [&] {
       const bool only_copies =
           std::ranges::all_of(run, [](const Step& step) { return step.kind == Step::Kind::kCopy; });
@@ -32,13 +47,17 @@ class Gatherer {
         gathered.push_back(Wrap(std::move(run)));
       }
       run.clear();
-      run_size = 0;
+      footprint = {};
     };
     for (Step& step : block) {
-      if (FitsInFunction(step) && (!step.blocks.empty() || rules_.joins_run(step))) {
-        run_size += StageCount(step);
+      if (MayJoin(step) && (!step.blocks.empty() || rules_.joins_run(step)) && IsSmall(step)) {
+        footprint.Add(step);
+        if (std::ssize(footprint.arrays) > rules_.max_arrays) {
+          end_run();
+          footprint.Add(step);
+        }
         run.push_back(std::move(step));
-        if (run_size >= kMaxStagesInRun) end_run();
+        if (footprint.stages >= kMaxStagesInRun || footprint.nodes >= kMaxNodesInRun) end_run();
         continue;
       }
       end_run();
@@ -50,22 +69,19 @@ class Gatherer {
   }
 
  private:
-  static int64_t StageCount(const Step& outermost) {
-    int64_t count = 0;
-    ForEachStep(outermost, [&](const Step& step) { count += std::ssize(step.stages); });
-    return count;
+  bool MayJoin(const Step& step) const {
+    if (step.kind == Step::Kind::kLibrary || step.kind == Step::Kind::kSwap) return false;
+    if (step.blocks.empty()) return rules_.joins_loop(step);
+    return std::ranges::all_of(step.blocks, [&](const Block& block) {
+      return std::ranges::all_of(block, [&](const Step& inner) { return MayJoin(inner); });
+    });
   }
 
-  bool FitsInFunction(const Step& outermost) const {
-    bool fits = true;
-    std::vector<ArrayId> arrays;
-    ForEachStep(outermost, [&](const Step& step) {
-      fits &= step.kind != Step::Kind::kLibrary && step.kind != Step::Kind::kSwap &&
-              (!step.blocks.empty() || rules_.joins_loop(step));
-      if (fits) std::ranges::copy(ArraysOf(step), std::back_inserter(arrays));
-    });
-    SortAndDeduplicate(arrays);
-    return fits && StageCount(outermost) <= kMaxStagesInLoop && std::ssize(arrays) <= rules_.max_arrays;
+  bool IsSmall(const Step& step) const {
+    Footprint footprint;
+    footprint.Add(step);
+    return footprint.stages <= kMaxStagesInLoop && footprint.nodes <= kMaxNodesInLoop &&
+           std::ssize(footprint.arrays) <= rules_.max_arrays;
   }
 
   Step Wrap(Block steps) {

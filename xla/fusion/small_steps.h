@@ -14,7 +14,7 @@ struct SmallSteps {
   // A temporary that only one function uses becomes private to it, within these limits.
   int64_t max_private_array_bytes;
   int64_t private_bytes = INT64_MAX;
-  int64_t max_arrays = INT64_MAX;  // In a loop or branch.
+  int64_t max_arrays = INT64_MAX;  // In one function.
 };
 
 // Wraps in function steps what gains from being one piece of machine code: each loop or branch of small

@@ -57,7 +57,9 @@ class StageBuilder {
     }
     stage.combiner = {identity, reader_.Combine(instruction_, arguments)};
     ForEachNode(stage.combiner.results, [&](const Node* node) {
-      if (node->kind == Node::Kind::kLoad) homes_.Reject(instruction_, ", whose combiner indexes an array");
+      if (node->kind == Node::Kind::kLoad || node->kind == Node::Kind::kIndexOf) {
+        homes_.Reject(instruction_, ", whose combiner indexes an array");
+      }
     });
     AddStores(stage, coordinates, terms);
   }

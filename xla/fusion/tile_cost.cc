@@ -30,6 +30,8 @@ constexpr double kExtraKernelCycles = 3000;  // One more kernel to run, and to c
 constexpr double kStragglerShare = 0.15;     // Of a task, by which threads finish apart.
 // Terms added one after another, beyond which rounding error grows enough to prefer partial sums.
 constexpr double kLongSum = 2048;
+// A run can be cancelled between tasks, but not inside a product's routine.
+constexpr double kLongTaskCycles = 2e8;
 
 double BytesPerCycle(double array_bytes) {
   return array_bytes > kSharedCacheArrayBytes ? kMemoryBytesPerCycle : kSharedBytesPerCycle;
@@ -93,6 +95,7 @@ class CostModel {
       }
     }
     task = (task + MemoryCycles(counts)) * (ragged ? kRaggedPenalty : 1);
+    if (task > kLongTaskCycles) task *= 1 + 0.2 * std::log2(task / kLongTaskCycles);
     if (tasks == 1) return kKernelCycles + task;
     return kKernelCycles + kForkCycles + finish +
            task * (std::ceil(tasks / machine_.threads) + kStragglerShare);

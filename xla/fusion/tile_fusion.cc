@@ -159,19 +159,20 @@ class BlockFusion {
   // Each writer with its readers, and each reader with the one before; those that share the most come first.
   std::vector<Candidate> FindCandidates() const {
     std::vector<Candidate> candidates;
-    absl::flat_hash_map<ArrayId, std::vector<int>> writers;
-    absl::flat_hash_map<ArrayId, int> last_reader;
+    absl::flat_hash_map<ArrayId, int> last_writer, last_reader;
     for (int step = 0; step < std::ssize(block_); ++step) {
       if (!groups_[step]) continue;
       for (const ArrayId array : block_[step].reads) {
         const int64_t bytes = program_.arrays[array].bytes();
-        if (!writers[array].empty()) candidates.push_back({writers[array].back(), step, bytes});
+        if (const auto writer = last_writer.find(array); writer != last_writer.end()) {
+          candidates.push_back({writer->second, step, bytes});
+        }
         const auto [reader, is_first] = last_reader.emplace(array, step);
         if (!is_first && bytes >= kMinSharedBytes) {
           candidates.push_back({std::exchange(reader->second, step), step, bytes / 4});
         }
       }
-      for (const ArrayId array : block_[step].writes) writers[array].push_back(step);
+      for (const ArrayId array : block_[step].writes) last_writer[array] = step;
     }
     std::ranges::stable_sort(candidates, std::greater(), &Candidate::bytes);
     return candidates;

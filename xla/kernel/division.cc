@@ -55,13 +55,19 @@ const Node* SoleAtom(const Index& index, Kind kind) {
   return atom->kind == kind && coefficient == 1 ? atom : nullptr;
 }
 
+// The divisions in the index if it were written out in full. A division keeps its own count in `detail`.
 int64_t DivisionCount(const Index& index) {
   int64_t count = 0;
   for (const Index::Term& term : index.terms()) {
     const bool divides = term.atom->kind == Kind::kQuotient || term.atom->kind == Kind::kRemainder;
-    if (divides) count += 1 + DivisionCount(term.atom->index);
+    if (divides) count += term.atom->detail;
   }
   return count;
+}
+
+Node Division(Kind kind, const Index& dividend, int64_t divisor, int64_t largest) {
+  const int64_t count = std::min<int64_t>(1 + DivisionCount(dividend), INT32_MAX);
+  return {.kind = kind, .number = divisor, .detail = count, .range = {0, largest}, .index = dividend};
 }
 
 }  // namespace
@@ -82,9 +88,8 @@ Index NodeGraph::Quotient(const Index& index, int64_t divisor) {
       inner && rest.constant() == 0 && inner->number % divisor == 0) {
     return split.multiple + Remainder(Quotient(inner->index, divisor), inner->number / divisor);
   }
-  const Range range{0, rest.range().high / divisor};
   return split.multiple +
-         Index(Intern({.kind = Kind::kQuotient, .number = divisor, .range = range, .index = rest}));
+         Index(Intern(Division(Kind::kQuotient, rest, divisor, rest.range().high / divisor)));
 }
 
 Index NodeGraph::Remainder(const Index& index, int64_t divisor) {
@@ -100,8 +105,7 @@ Index NodeGraph::Remainder(const Index& index, int64_t divisor) {
       return Remainder(rest + (atom->index - Index(atom)) * coefficient, divisor);
     }
   }
-  return Index(
-      Intern({.kind = Kind::kRemainder, .number = divisor, .range = {0, divisor - 1}, .index = rest}));
+  return Index(Intern(Division(Kind::kRemainder, rest, divisor, divisor - 1)));
 }
 
 Index NodeGraph::Recombine(Index index) {

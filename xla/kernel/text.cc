@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -30,6 +31,8 @@ std::string ConstantText(const Node& node) {
 
 class Printer {
  public:
+  explicit Printer(absl::Span<const Array> arrays = {}) : arrays_(arrays) {}
+
   // The arrays that have been named, by number.
   const std::vector<ArrayId>& arrays() const { return declared_; }
 
@@ -51,12 +54,16 @@ class Printer {
     for (const Step& step : steps) Print(step);
   }
 
-  std::string Finish(const Program& program) {
+  // A function takes the arrays that it writes last, so its text must say which they are.
+  std::string Finish(absl::Span<const Step> steps) {
+    absl::flat_hash_set<ArrayId> written;
+    for (const Step& step : steps) written.insert(step.writes.begin(), step.writes.end());
     std::string text;
     for (const ArrayId id : declared_) {
-      const Array& array = program.arrays[id];
+      const Array& array = arrays_[id];
       absl::StrAppend(&text, ArrayName(id), ": ", array.type, "[", array.size, "]",
-                      array.place == Array::Place::kPrivate ? " private\n" : "\n");
+                      array.place == Array::Place::kPrivate ? " private" : "",
+                      written.contains(id) ? " out\n" : "\n");
     }
     return text + body_;
   }
@@ -100,8 +107,11 @@ class Printer {
   std::string Name(const Node* node) {
     switch (node->kind) {
       case Kind::kVariable: return VariableName(node->number);
-      case Kind::kQuotient: return absl::StrCat("((", IndexText(node->index), ") / ", node->number, ")");
-      case Kind::kRemainder: return absl::StrCat("((", IndexText(node->index), ") % ", node->number, ")");
+      case Kind::kQuotient:
+      case Kind::kRemainder:
+        // Written out in full, nested divisions could take exponential space.
+        if (node->index.is_affine()) return absl::StrCat("(", Definition(*node), ")");
+        break;
       case Kind::kConstant: return ConstantText(*node);
       case Kind::kArgument: return absl::StrCat("$", node->number);
       default: break;
@@ -116,11 +126,17 @@ class Printer {
 
   std::string Definition(const Node& node) {
     switch (node.kind) {
+      case Kind::kQuotient: return absl::StrCat("(", IndexText(node.index), ") / ", node.number);
+      case Kind::kRemainder: return absl::StrCat("(", IndexText(node.index), ") % ", node.number);
       case Kind::kIndexOf:
         return absl::StrCat("index ", Names(node.operands), " in ", node.range.low, "..", node.range.high);
       case Kind::kIndexValue: return absl::StrCat(node.type, " ", IndexText(node.index));
       case Kind::kInRange: return absl::StrCat("0 <= ", IndexText(node.index), " < ", node.number);
-      case Kind::kLoad: return Element(node.array(), node.index, node.guard());
+      case Kind::kLoad: {
+        const std::string element = Element(node.array(), node.index, node.guard());
+        const bool reinterprets = !arrays_.empty() && node.type != arrays_[node.array()].type;
+        return reinterprets ? absl::StrCat(element, " as ", node.type) : element;
+      }
       default: break;
     }
     std::string text = absl::StrCat(node.type, " ", node.opcode, " ", Names(node.operands));
@@ -194,6 +210,7 @@ class Printer {
     }
   }
 
+  absl::Span<const Array> arrays_;
   std::vector<ArrayId> declared_;
   absl::flat_hash_map<ArrayId, int> array_numbers_;
   absl::flat_hash_map<const Node*, int> node_numbers_;
@@ -207,10 +224,10 @@ std::string ToText(const Index& index) { return Printer().IndexText(index); }
 
 std::string ToCanonicalText(const Program& program, absl::Span<const Step> steps,
                             std::vector<ArrayId>& arrays) {
-  Printer printer;
+  Printer printer(program.arrays);
   printer.Print(steps);
   arrays = printer.arrays();
-  return printer.Finish(program);
+  return printer.Finish(steps);
 }
 
 }  // namespace kiln

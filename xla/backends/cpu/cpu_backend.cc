@@ -23,6 +23,7 @@
 #include "xla/fusion/lowering.h"
 #include "xla/fusion/tile_fusion.h"
 #include "xla/passes/pipeline.h"
+#include "xla/passes/registry.h"
 #include "xla/runtime/kernel_abi.h"
 
 namespace kiln::cpu {
@@ -120,7 +121,8 @@ class CpuBackend final : public Backend {
   }
 };
 
-const bool kRegistered = RegisterBackend(std::make_unique<CpuBackend>());
+const bool kRegistered = RegisterBackend(std::make_unique<CpuBackend>()) &&
+                         RegisterBackendOptimizations({"fold-weights", "winograd"});
 
 }  // namespace
 }  // namespace kiln::cpu

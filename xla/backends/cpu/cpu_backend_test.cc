@@ -59,8 +59,8 @@ TEST(CpuBackendTest, ValuesThatShareWorkShareALoop) {
     })"),
               testing::EndsWith(R"(
 a0: f32[100]
-a1: f32[100]
-a2: f32[100]
+a1: f32[100] out
+a2: f32[100] out
 kernel {
   map i0 < 100 {
     %0 = a0[i0]

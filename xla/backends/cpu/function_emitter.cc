@@ -1,6 +1,8 @@
 #include "xla/backends/cpu/function_emitter.h"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/log/log.h"
@@ -17,6 +19,9 @@ namespace {
 
 // A loop works on a stack copy of a buffer this small, whose elements can then stay in registers.
 constexpr int64_t kMaxCachedBytes = 64;
+
+// The parameters of a KernelFunction.
+enum Parameter : uint8_t { kBuffers, kTask, kScratch, kCancelled };
 
 class FunctionEmitter {
  public:
@@ -43,7 +48,8 @@ class FunctionEmitter {
     for (size_t i = 0; i < description_.buffers.size(); ++i) {
       const ArrayId array = description_.buffers[i];
       llvm::Value* const buffer = builder_.CreateLoad(
-          builder_.getPtrTy(), builder_.CreateConstGEP1_64(builder_.getPtrTy(), function_->getArg(0), i));
+          builder_.getPtrTy(),
+          builder_.CreateConstGEP1_64(builder_.getPtrTy(), function_->getArg(kBuffers), i));
       addresses_[array] = buffer;
       if (!loops || program_.arrays[array].bytes() > kMaxCachedBytes) continue;
       Copy(buffer, addresses_[array] = StackArray(array), array);
@@ -96,15 +102,16 @@ class FunctionEmitter {
     const Packing scratch = PackPrivateArrays(program_, kernel, kBufferAlignment);
     for (const auto& [array, offset] : scratch.offsets) {
       if (program_.arrays[array].bytes() <= kMaxStackArrayBytes) continue;
-      addresses_[array] = builder_.CreatePtrAdd(function_->getArg(2), builder_.getInt64(offset));
+      addresses_[array] = builder_.CreatePtrAdd(function_->getArg(kScratch), builder_.getInt64(offset));
     }
     TileContext context{&flow_,
                         &program_,
                         &target_,
                         [&](ArrayId array) { return AddressOf(array); },
                         LlvmValues(kernel.tile_counts.size()),
-                        kernel.tile_counts};
-    llvm::Value* task = function_->getArg(1);
+                        kernel.tile_counts,
+                        function_->getArg(kCancelled)};
+    llvm::Value* task = function_->getArg(kTask);
     for (size_t axis = kernel.tile_counts.size(); axis-- > 0;) {
       llvm::Value* const count = builder_.getInt64(kernel.tile_counts[axis]);
       context.coordinates[axis] = axis == 0 ? task : builder_.CreateURem(task, count);
@@ -124,9 +131,7 @@ class FunctionEmitter {
       EmitBlock(loop.blocks[0]);
       llvm::Value* const again =
           builder_.CreateIsNotNull(builder_.CreateLoad(builder_.getInt8Ty(), AddressOf(loop.selector)));
-      llvm::Value* const cancelled =
-          builder_.CreateLoad(builder_.getInt32Ty(), function_->getArg(3), /*isVolatile=*/true);
-      return builder_.CreateAnd(again, builder_.CreateIsNull(cancelled));
+      return flow_.Unless(function_->getArg(kCancelled), again);
     };
     flow_.While(condition, [&] { EmitBlock(loop.blocks[1]); });
   }

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "xla/backends/cpu/vectorization.h"
 #include "xla/base/arithmetic.h"
@@ -16,6 +17,10 @@ constexpr double kMaxUnrolledInstructions = 100;
 constexpr double kLongChain = 30;  // Of dependent instructions.
 // Below this many vectors, a stage is not worth more code.
 constexpr int64_t kHotVectors = 1024;
+// Some milliseconds, which leaves room for cache misses and slow paths that the estimate knows nothing of.
+constexpr double kLongLoopCycles = 2e7;
+constexpr int kLongFunction = 20;  // In instructions.
+constexpr int kMaxInlineCopies = 12;
 
 // Nests the loops as the largest access lies in memory, with the combined ones inside all others.
 void OrderLoops(Stage& stage, NodeGraph& graph) {
@@ -160,6 +165,22 @@ void FindInterior(const Stage& stage, Schedule& schedule) {
   }
 }
 
+// A constant operand may allow shorter code, as it does for a power.
+Nodes FindRepeatedFunctions(const Stage& stage) {
+  absl::btree_map<std::pair<Opcode, ElementType>, Nodes> uses;
+  ForEachNode(stage, [&](const Node* node) {
+    if (node->kind == Node::Kind::kElementwise && InstructionCount(*node) >= kLongFunction &&
+        std::ranges::count(node->operands, Node::Kind::kConstant, &Node::kind) == 0) {
+      uses[{node->opcode, node->operands[0]->type}].push_back(node);
+    }
+  });
+  Nodes repeated;
+  for (const auto& [function, nodes] : uses) {
+    if (nodes.size() > kMaxInlineCopies) repeated.push_back(nodes[0]);
+  }
+  return repeated;
+}
+
 }  // namespace
 
 Schedule ChooseSchedule(Stage& stage, int64_t tiles, NodeGraph& graph, const Target& target) {
@@ -175,6 +196,11 @@ Schedule ChooseSchedule(Stage& stage, int64_t tiles, NodeGraph& graph, const Tar
     if (schedule.unroll.back() == 1) WidenVectors(stage, target, schedule);
     FindInterior(stage, schedule);
   }
+  double cycles = rate.cycles_per_iteration * static_cast<double>(stage.Iterations());
+  while (cycles > kLongLoopCycles && schedule.long_loops < stage.loop_count()) {
+    cycles /= static_cast<double>(stage.loops[schedule.long_loops++].extent);
+  }
+  schedule.called = FindRepeatedFunctions(stage);
   return schedule;
 }
 

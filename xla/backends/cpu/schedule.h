@@ -17,6 +17,9 @@ struct Schedule {
   // Iterations of the innermost loop, if any, that get code of their own since no test on its index changes
   // there.
   int64_t interior_start = 0, interior_end = 0;
+  // This many of the outermost loops take so long that they must watch for cancellation.
+  int long_loops = 0;
+  Nodes called;  // Long functions that occur so often that they are calls of one copy.
 };
 
 // Also collapses the stage's loops and puts them in the order in which they nest. The stage is one of

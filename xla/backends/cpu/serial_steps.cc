@@ -13,9 +13,10 @@ void GatherSerialSteps(Program& program) {
     return std::ranges::all_of(step.stages, [](const Stage& stage) { return stage.Iterations() <= 8; });
   };
   const auto is_serial = [](const Step& step) { return step.tile_counts.empty(); };
-  GatherSmallSteps(
-      program,
-      {.joins_run = is_tiny, .joins_loop = is_serial, .max_private_array_bytes = kMaxStackArrayBytes});
+  GatherSmallSteps(program, {.joins_run = is_tiny,
+                             .joins_loop = is_serial,
+                             .max_private_array_bytes = kMaxStackArrayBytes,
+                             .private_bytes = kMaxStackBytes});
 }
 
 }  // namespace kiln::cpu

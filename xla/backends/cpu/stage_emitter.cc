@@ -39,6 +39,7 @@ class StageEmitter {
       in_place_ |= std::ranges::any_of(
           accesses, [&](const Access& access) { return access.load && access.array == store.array; });
     }
+    for (const Node* function : schedule_.called) nodes_.CallInsteadOfInlining(function);
     first_combined_ = std::countr_zero(stage_.LoopsOfKind(Loop::Kind::kCombined));
     across_lanes_ = schedule_.vector_loop >= first_combined_;
   }
@@ -85,12 +86,16 @@ class StageEmitter {
     });
   }
 
+  void Count(int loop, llvm::Value* end, int64_t step, absl::FunctionRef<void(llvm::Value* counter)> body) {
+    flow_.Loop(end, step, accumulators_, body, loop < schedule_.long_loops ? context_.cancelled : nullptr);
+  }
+
   // Whole steps from `start`, then what remains before `end`.
   void EmitRange(int loop, const Copies& outer, int64_t start, int64_t end, int64_t step) {
     const int64_t length = (end - start) / step * step;
     if (length == step) EmitBlock(loop, outer, start, step);
     if (length > step) {
-      flow_.Loop(builder_.getInt64(length), step, accumulators_, [&](llvm::Value* counter) {
+      Count(loop, builder_.getInt64(length), step, [&](llvm::Value* counter) {
         nodes_.With(loop, counter,
                     [&] { EmitBlock(loop, outer, graph_.Variable(loop, length - step + 1) + start, step); });
       });
@@ -114,7 +119,7 @@ class StageEmitter {
     // Where computing an element twice does no harm, the last vector overlaps the one before it.
     if ((whole % step || last % step) && last >= step && stage_.kind == Stage::Kind::kMap && !in_place_) {
       llvm::Value* const last_base = context_.ByTile(loop, whole - step, last - step);
-      return flow_.Loop(context_.ByTile(loop, whole, last), step, accumulators_, [&](llvm::Value* counter) {
+      return Count(number, context_.ByTile(loop, whole, last), step, [&](llvm::Value* counter) {
         EmitBlockAt(number, outer, builder_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, counter, last_base),
                     whole - step, step);
       });
@@ -124,8 +129,8 @@ class StageEmitter {
 
     const int64_t whole_end = whole - whole % step, last_end = last - last % step;
     const auto emit_steps = [&] {
-      flow_.Loop(context_.ByTile(loop, whole_end, last_end), step, accumulators_,
-                 [&](llvm::Value* counter) { EmitBlockAt(number, outer, counter, whole_end - step, step); });
+      Count(number, context_.ByTile(loop, whole_end, last_end), step,
+            [&](llvm::Value* counter) { EmitBlockAt(number, outer, counter, whole_end - step, step); });
     };
 
     llvm::Value* const is_last = context_.IsLastTile(loop.ragged_axis);

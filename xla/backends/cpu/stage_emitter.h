@@ -17,6 +17,7 @@ struct TileContext {
   NodeEmitter::ArrayAddress address;
   LlvmValues coordinates;  // Of the tile.
   Dimensions tile_counts;
+  llvm::Value* cancelled;  // The address of the flag that long loops watch.
 
   NodeEmitter NewNodeEmitter(int lanes) const;
   llvm::Value* IsLastTile(int axis) const;

@@ -122,6 +122,8 @@ class Selector {
 
   bool SelectProduct(Stage& stage) {
     if (stage.kind != Stage::Kind::kReduce || !stage.combiner.Is(Opcode::kAdd)) return false;
+    const Node* initial = stage.combiner.identity[0];
+    if (initial->kind != Node::Kind::kConstant || initial->number != 0) return false;  // The routine's is +0.
     const Node* term = stage.stores[0].value;
     const int column = stage.MinorLoop();
     if (!term->Is(Opcode::kMultiply) || column < 0) return false;
@@ -168,7 +170,8 @@ StageRate RateOf(const Stage& stage, const Target& target) {
   if (stage.kind != Stage::Kind::kProduct && stage.kind != Stage::Kind::kTranspose) {
     return ChooseVectorization(stage, target).rate;
   }
-  const int lanes = std::max(1, target.vector_bytes / std::max(4, ByteWidth(stage.stores[0].value->type)));
+  // Tiles are cut in whole vectors, and the routines need a loop to be left along those.
+  const int lanes = std::max(2, target.vector_bytes / std::max(4, ByteWidth(stage.stores[0].value->type)));
   if (stage.kind == Stage::Kind::kTranspose) return {3.0 / lanes, stage.MinorLoop(), lanes};
   // Two multiply-adds a cycle, each of as many narrow elements as fit a lane.
   const int packed = std::max(1, 4 / ByteWidth(OperandsOf(stage).lhs->type));

@@ -95,7 +95,7 @@ void PackWeights(Program& program, const Target& target) {
     Stage& stage = step.stages[0];
     const auto [lhs, rhs] = OperandsOf(stage);
     const Array& array = program.arrays[rhs->array()];
-    if (array.place == Array::Place::kConstant && readers[array.number] == 1 &&
+    if (array.place == Array::Place::kConstant && readers[array.number] == 1 && rhs->index.is_affine() &&
         lhs->array() != rhs->array() && array.type == ElementType::kF32 && array.size >= kLeastWeights &&
         array.size == stage.Iterations(rhs->variables)) {
       Pack(stage, program, target);
