@@ -1,17 +1,17 @@
 // How many processors this process may keep busy.
 #pragma once
 
+#include <cstdint>
 #include <optional>
-#include <string>
-#include <string_view>
+
+#include "xla/base/system_files.h"
 
 namespace kiln {
 
 // The processors of the affinity mask, or fewer if a cgroup has a quota.
-int AvailableProcessors();
+int AvailableProcessors(const SystemFiles& files = {});
 
-// The tightest CPU quota, rounded up to whole processors, of the cgroups in `membership` (the text of
-// /proc/self/cgroup) and their ancestors. `mount` is where the cgroup file systems are.
-std::optional<int> CgroupProcessorQuota(std::string_view membership, const std::string& mount);
+// The tightest of this process's cgroups and their ancestors, rounded up to whole processors.
+std::optional<int64_t> CgroupProcessorQuota(const SystemFiles& files);
 
 }  // namespace kiln

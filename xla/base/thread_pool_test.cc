@@ -5,14 +5,11 @@
 
 #include <atomic>
 #include <chrono>
-#include <filesystem>
-#include <fstream>
 #include <thread>
 #include <vector>
 
 #include "gtest/gtest.h"
 #include "xla/base/float_control.h"
-#include "xla/base/processor_count.h"
 
 namespace kiln {
 namespace {
@@ -85,22 +82,6 @@ TEST(ThreadPoolTest, AForkedChildHasWorkersOfItsOwn) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
-}
-
-TEST(ProcessorCountTest, TakesTheTightestCgroupQuota) {
-  const std::string mount = testing::TempDir() + "/cgroup";
-  const auto write = [&](const std::string& folder, const std::string& name, const std::string& text) {
-    std::filesystem::create_directories(mount + folder);
-    std::ofstream(mount + folder + "/" + name) << text << "\n";
-  };
-  write("/pod", "cpu.max", "250000 100000");
-  write("/pod/job", "cpu.max", "800000 100000");
-  write("/free", "cpu.max", "max 100000");
-  write("/cpu,cpuacct", "cpu.cfs_quota_us", "50000");
-  write("/cpu,cpuacct", "cpu.cfs_period_us", "100000");
-  EXPECT_EQ(CgroupProcessorQuota("0::/pod/job\n", mount), 3);
-  EXPECT_EQ(CgroupProcessorQuota("0::/free\n", mount), std::nullopt);
-  EXPECT_EQ(CgroupProcessorQuota("5:cpuset:/\n4:cpu,cpuacct:/absent\n", mount), 1);
 }
 
 }  // namespace

@@ -42,13 +42,18 @@ kiln_library(
 # What a kind of thunk in a folder of its own builds on.
 kiln_library(
     name = "thunk",
-    srcs = ["scratch.cc"],
+    srcs = [
+        "guarded_block.cc",
+        "scratch.cc",
+    ],
     hdrs = [
+        "guarded_block.h",
         "run_context.h",
         "scratch.h",
         "thunk.h",
     ],
     deps = [
+        ":kernel_abi",
         "//xla/base",
         "//xla/stream_executor/host",
     ],
@@ -76,9 +81,12 @@ kiln_library(
     srcs = [
         "buffer_access.cc",
         "buffer_access.h",
+        "checked_mode.cc",
+        "checked_mode.h",
         "control_thunks.cc",
         "control_thunks.h",
         "executable.cc",
+        "interrupts.cc",
         "kernel_thunks.cc",
         "kernel_thunks.h",
         "lockstep.cc",
@@ -90,13 +98,18 @@ kiln_library(
         "platforms.cc",
         "profile.cc",
         "profile.h",
+        "program_text.cc",
         "thunk_sequence.cc",
         "thunk_sequence.h",
+        "timed_thunk.cc",
+        "timed_thunk.h",
         "trace.cc",
     ],
     hdrs = [
         "executable.h",
+        "interrupts.h",
         "platforms.h",
+        "program_text.h",
         "trace.h",
     ],
     deps = [

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "xla/base/out_of_memory.h"
 #include "xla/base/status.h"
-#include "xla/base/thread_pool.h"
 #include "xla/runtime/buffer_access.h"
 #include "xla/runtime/gpu/graph_thunk.h"
 
@@ -62,15 +62,12 @@ class ConcurrentThunk final : public Thunk {
       : lanes_(std::move(lanes)), argument_count_(argument_count) {}
 
   absl::Status Execute(void* const*, RunState& run) const override {
-    absl::InlinedVector<absl::Status, 16> statuses(lanes_.size());
-    ParallelFor(std::ssize(lanes_), [&](int64_t lane) {
+    return TryInParallel(std::ssize(lanes_), [&](int64_t lane) {
       absl::InlinedVector<void*, 32> arguments(argument_count_);
       RunState own = run;
       own.arguments = arguments.data();
-      statuses[lane] = lanes_[lane].Execute(own);
+      return lanes_[lane].Execute(own);
     });
-    for (const absl::Status& status : statuses) KILN_RETURN_IF_ERROR(status);
-    return absl::OkStatus();
   }
 
  private:

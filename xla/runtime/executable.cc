@@ -10,12 +10,14 @@
 #include "absl/strings/ascii.h"
 #include "hwy/targets.h"
 #include "xla/base/options.h"
+#include "xla/base/out_of_memory.h"
 #include "xla/base/status.h"
 #include "xla/runtime/collectives/team.h"
 #include "xla/runtime/custom/registry.h"
 #include "xla/runtime/gpu/launch_thunk.h"
 #include "xla/runtime/lockstep.h"
 #include "xla/runtime/memory_plan.h"
+#include "xla/runtime/program_text.h"
 #include "xla/runtime/thunk_sequence.h"
 #include "xla/stream_executor/host/host_device.h"
 
@@ -47,6 +49,12 @@ FloatControl FloatControlOf(const proto::Program& program) {
   return program.keeps_subnormals() ? FloatControl::kProgramWithSubnormals : FloatControl::kProgram;
 }
 
+// A cancelled run may fail in other ways first, as when Ctrl-C reaches one of its callbacks.
+[[gnu::cold]] absl::Status Explain(absl::Status error, const proto::Program& program,
+                                   const RunContext& context) {
+  return context.cancelled != 0 ? RunCancelled() : WithLargestBuffers(std::move(error), program);
+}
+
 }  // namespace
 
 struct Executable::Loaded {
@@ -75,7 +83,9 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(Artifact artifact, 
   ThunkLoader loader{.artifact = executable->artifact_, .gpu = device.is_host() ? nullptr : &device};
   const proto::Program& program = loader.program;
   Loaded& loaded = *executable->loaded_;
-  KILN_ASSIGN_OR_RETURN(loaded.memory, MemoryPlan::Of(loader.artifact, loader.gpu));
+  absl::StatusOr<MemoryPlan> memory = MemoryPlan::Of(loader.artifact, loader.gpu);
+  if (!memory.ok()) return WithLargestBuffers(memory.status(), program);
+  loaded.memory = *std::move(memory);
   std::vector<std::shared_ptr<const Kernel>> preloaded;
   if (!device.is_host()) {
     KILN_ASSIGN_OR_RETURN(preloaded, PreloadModules(program, loader.artifact.objects, device));
@@ -106,31 +116,35 @@ absl::Status Executable::Run(absl::Span<void* const> parameters, absl::Span<void
     return RunTogether({{this, parameters, results, &context}}, *alone);
   }
   const ScopedFloatControl float_control(FloatControlOf(artifact_.program));
-  RunFrame frame(loaded_->memory, context, float_control.previous());
-  KILN_RETURN_IF_ERROR(frame.Start(parameters, results));
-  return loaded_->thunks.Execute(frame.state());
+  absl::Status status = CatchingOutOfMemory([&] {
+    RunFrame frame(loaded_->memory, context, float_control.previous());
+    KILN_RETURN_IF_ERROR(frame.Start(parameters, results));
+    return loaded_->thunks.Execute(frame.state());
+  });
+  if (status.ok()) return absl::OkStatus();
+  return Explain(std::move(status), artifact_.program, context);
 }
 
 absl::Status Executable::RunTogether(absl::Span<const DeviceRun> runs, Team& team) {
-  KILN_REQUIRE(!runs.empty() && std::ranges::all_of(runs,
-                                                    [](const DeviceRun& run) {
-                                                      return run.executable->loaded_->lockstep != nullptr;
-                                                    }),
+  const auto has_lockstep = [](const DeviceRun& run) { return run.executable->loaded_->lockstep != nullptr; };
+  KILN_REQUIRE(!runs.empty() && std::ranges::all_of(runs, has_lockstep),
                "Only a program for several devices runs on a team");
-  const ScopedFloatControl float_control(FloatControlOf(runs[0].executable->artifact_.program));
-  const auto frames =
-      std::make_unique<std::optional<RunFrame>[]>(runs.size());  // An array ends from its back.
+  const proto::Program& program = runs[0].executable->artifact_.program;
+  const ScopedFloatControl float_control(FloatControlOf(program));
+  // An array ends from its back, as frames must.
+  const auto frames = std::make_unique<std::optional<RunFrame>[]>(runs.size());
   absl::InlinedVector<Lockstep::Runner, 8> runners;
   for (const DeviceRun& run : runs) {
     const Loaded& loaded = *run.executable->loaded_;
     RunFrame& frame = frames[runners.size()].emplace(loaded.memory, *run.context, float_control.previous());
     if (const absl::Status status = frame.Start(run.parameters, run.results); !status.ok()) {
       team.Abandon(status);
-      return status;
+      return Explain(status, program, *run.context);
     }
     runners.push_back({loaded.lockstep.get(), &frame.state()});
   }
-  return Lockstep::Execute(runners, team);
+  absl::Status status = Lockstep::Execute(runners, team);
+  return status.ok() ? status : Explain(std::move(status), program, *runs[0].context);
 }
 
 }  // namespace kiln

@@ -30,7 +30,7 @@ class Executable {
   ~Executable();
 
   // Runs the program on this thread and the pool. Many threads may call this at once, and so may callbacks.
-  // The caller provides every result's memory, aligned to kBufferAlignment. A result that aliases a parameter
+  // The caller provides every result's memory, aligned as its elements are. A result that aliases a parameter
   // starts as a copy of it, unless the caller donates the parameter by passing one address for both.
   //
   // On a GPU the addresses are the device's, aligned to 16 bytes, and Run enqueues the work on

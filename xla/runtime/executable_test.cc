@@ -1,6 +1,7 @@
 #include "xla/runtime/executable.h"
 
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <vector>
 
@@ -218,6 +219,59 @@ TEST_F(ExecutableTest, ProfilesOnRequest) {
   Run({});
   unsetenv("KILN_PROFILE");
   EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::ContainsRegex(" 5 +[0-9.]+  Add x3"));
+}
+
+TEST_F(ExecutableTest, RunningOutOfMemoryListsTheLargestBuffers) {
+  const int32_t small = Temporary(), huge = Temporary(int64_t{3} << 45);
+  program_.set_arena_size(int64_t{1} << 47);
+  Kernel(program_.add_thunks(), "Scale", 3, {kParameter, small});
+  Fill(program_.mutable_thunks(0), {kParameter}, {huge}).set_origin("model.py:3");
+  EXPECT_THAT(Error(), testing::ContainsRegex("RESOURCE_EXHAUSTED: Out of memory.*share 128.00 TiB:\n"
+                                              " *96.00 TiB  temporary b3, from model.py:3\n"
+                                              " *12 B  argument 0 f32\\[3\\]\n"));
+}
+
+// Each statement runs in a new process, which has yet to read the variable.
+class CheckedModeDeathTest : public ExecutableTest {
+ protected:
+  void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+
+  Floats RunChecked(const char* symbol, const Buffers& buffers, float position, const char* mode = "1") {
+    setenv("KILN_CHECKED", mode, 1);
+    Kernel(program_.add_thunks(), symbol, 2, buffers).set_scratch_size(64);
+    program_.mutable_thunks()->rbegin()->set_origin("model.py:3");
+    return Run({position, 2, 3});
+  }
+};
+
+TEST_F(CheckedModeDeathTest, AnOverstepNamesTheBufferAndTheThunk) {
+  const int32_t temporary = Temporary(), constant = Constant(Literal({ElementType::kF32, {3}}));
+  EXPECT_DEATH(RunChecked("Peek", {kParameter, kResult}, 3),
+               "access 0 bytes after the end of argument 0 f32.3. .12 B.\n  in Peek x2: model.py:3");
+  EXPECT_DEATH(RunChecked("Poke", {kParameter, temporary}, 5000),
+               "19988 bytes after the end of temporary b2");
+  EXPECT_DEATH(RunChecked("Poke", {kParameter, kResult}, -1),
+               "write 4 bytes before the start of result 0.*Poke");
+  EXPECT_DEATH(RunChecked("Peek", {kParameter, kResult}, -1, "start"),
+               "4 bytes before the start of argument");
+  EXPECT_DEATH(RunChecked("Poke", {kParameter, kResult}, 3, "start"),
+               "write 0 bytes after the end of result");
+  EXPECT_DEATH(RunChecked("Poke", {kParameter, constant}, 1), "writes byte 4 of constant b3");
+  EXPECT_DEATH(RunChecked("PokeScratch", {kParameter}, 16), "0 bytes after the end of scratch.*PokeScratch");
+  EXPECT_DEATH(RunChecked("PokeScratch", {kParameter}, -2), "8 bytes before the start of scratch");
+}
+
+TEST_F(CheckedModeDeathTest, WhatWasNeverWrittenIsNan) {
+  const auto print_and_exit = [](const Floats& values) {
+    std::fprintf(stderr, "%g %g %g", values[0], values[1], values[2]);
+    std::_Exit(0);
+  };
+  const int32_t unwritten = Temporary();
+  const testing::ExitedWithCode exits(0);
+  EXPECT_EXIT(print_and_exit(RunChecked("Add", {kParameter, kParameter, kResult}, 1)), exits, "^2 4 -nan$");
+  EXPECT_EXIT(print_and_exit(RunChecked("Add", {kParameter, unwritten, kResult}, 1)), exits, "^-nan -nan");
+  program_.add_aliases();
+  EXPECT_EXIT(print_and_exit(RunChecked("Add", {kResult, kResult, kResult}, 1)), exits, "^2 4 3$");
 }
 
 }  // namespace

@@ -1,8 +1,12 @@
 #include "xla/runtime/kernel_thunks.h"
 
+#include <cstring>
+
+#include "xla/base/out_of_memory.h"
 #include "xla/base/status.h"
 #include "xla/runtime/buffer_access.h"
 #include "xla/runtime/builtin/steps.h"
+#include "xla/stream_executor/stream.h"
 
 namespace kiln {
 namespace {
@@ -14,9 +18,8 @@ class KernelThunk final : public Thunk {
                kernel.tasks() > 1 && !kernel.single_threaded()} {}
 
   absl::Status Execute(void* const* buffers, RunState& run) const override {
-    if (RunTasks(tasks_, buffers, &run.context.cancelled)) return absl::OkStatus();
-    return absl::ResourceExhaustedError(
-        absl::StrCat("Out of memory for ", tasks_.scratch_size, " bytes of scratch"));
+    return RunTasks(tasks_, buffers, &run.context.cancelled) ? absl::OkStatus()
+                                                             : OutOfMemory(tasks_.scratch_size);
   }
 
  private:
@@ -36,6 +39,15 @@ class CopyThunk final : public Thunk {
   const int64_t size_;
 };
 
+class DeviceNumberThunk final : public Thunk {
+ public:
+  absl::Status Execute(void* const* buffers, RunState& run) const override {
+    if (run.stream != nullptr) return run.stream->FillWords(buffers[0], run.context.device_number, 1);
+    std::memcpy(buffers[0], &run.context.device_number, sizeof(uint32_t));
+    return absl::OkStatus();
+  }
+};
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Thunk>> MakeKernelThunk(const proto::KernelThunk& kernel,
@@ -51,6 +63,14 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeCopyThunk(const proto::Thunk& thunk,
     return InvalidArgument("A copy needs one input and one output, of one size");
   }
   return std::make_unique<CopyThunk>(program.buffers(thunk.inputs(0)).size());
+}
+
+absl::StatusOr<std::unique_ptr<Thunk>> MakeDeviceNumberThunk(const proto::Thunk& thunk,
+                                                             const proto::Program& program) {
+  KILN_REQUIRE(thunk.inputs().empty() && thunk.outputs_size() == 1 &&
+                   program.buffers(thunk.outputs(0)).size() == sizeof(uint32_t),
+               "A device's number needs a u32 as its output");
+  return std::make_unique<DeviceNumberThunk>();
 }
 
 }  // namespace kiln

@@ -1,4 +1,4 @@
-// The thunks that call generated code and that copy.
+// The thunks that call generated code, that copy, and that write a device's number.
 #pragma once
 
 #include <memory>
@@ -14,5 +14,8 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeKernelThunk(const proto::KernelThunk&
                                                        const LoadedCode& code);
 absl::StatusOr<std::unique_ptr<Thunk>> MakeCopyThunk(const proto::Thunk& thunk,
                                                      const proto::Program& program);
+// Writes RunContext::device_number.
+absl::StatusOr<std::unique_ptr<Thunk>> MakeDeviceNumberThunk(const proto::Thunk& thunk,
+                                                             const proto::Program& program);
 
 }  // namespace kiln

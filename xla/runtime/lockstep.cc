@@ -1,11 +1,11 @@
 #include "xla/runtime/lockstep.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
+#include "xla/base/out_of_memory.h"
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
 #include "xla/runtime/collectives/calls.h"
@@ -39,15 +39,6 @@ class Envoy final : public Thunk {
   }
 };
 
-class DeviceNumberThunk final : public Thunk {
- public:
-  absl::Status Execute(void* const* buffers, RunState& run) const override {
-    if (run.stream != nullptr) return run.stream->FillWords(buffers[0], run.context.device_number, 1);
-    std::memcpy(buffers[0], &run.context.device_number, sizeof(uint32_t));
-    return absl::OkStatus();
-  }
-};
-
 }  // namespace
 
 struct Lockstep::Node {
@@ -75,7 +66,7 @@ class Lockstep::Execution {
                                       seconds > 0 ? absl::Seconds(seconds) : absl::InfiniteDuration(),
                                       &runners[0].run->context.cancelled};
     KILN_ASSIGN_OR_RETURN(communicator_, team_.Connect(terms, participants_));
-    return communicator_->Finish(Run(program_.entry_, runners));
+    return communicator_->Finish(CatchingOutOfMemory([&] { return Run(program_.entry_, runners); }));
   }
 
  private:
@@ -89,6 +80,7 @@ class Lockstep::Execution {
 
   absl::Status Run(const Block& block, Runners runners) {
     if (runners.empty()) return absl::OkStatus();
+    if (IsCancelled(*runners[0].run)) return RunCancelled();
     for (const int position : block) {
       const Node& node = *program_.nodes_[position];
       if (node.message == nullptr) {
@@ -112,10 +104,7 @@ class Lockstep::Execution {
       for (const Runner& runner : runners) KILN_RETURN_IF_ERROR(run(runner));
       return absl::OkStatus();
     }
-    List<absl::Status> statuses(runners.size());
-    ParallelFor(std::ssize(runners), [&](int64_t i) { statuses[i] = run(runners[i]); });
-    for (const absl::Status& status : statuses) KILN_RETURN_IF_ERROR(status);
-    return absl::OkStatus();
+    return TryInParallel(std::ssize(runners), [&](int64_t i) { return run(runners[i]); });
   }
 
   absl::Status RunCollective(const Node& node, Runners runners) {
@@ -258,14 +247,6 @@ absl::Status Lockstep::Execute(absl::Span<const Runner> runners, Team& team) {
                  "The runs are not those of one program on the team's local devices, in order");
   }
   return Execution(program, team).Run(runners);
-}
-
-absl::StatusOr<std::unique_ptr<Thunk>> MakeDeviceNumberThunk(const proto::Thunk& thunk,
-                                                             const proto::Program& program) {
-  KILN_REQUIRE(thunk.inputs().empty() && thunk.outputs_size() == 1 &&
-                   program.buffers(thunk.outputs(0)).size() == sizeof(uint32_t),
-               "A device's number needs a u32 as its output");
-  return std::make_unique<DeviceNumberThunk>();
 }
 
 }  // namespace kiln

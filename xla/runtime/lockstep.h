@@ -6,7 +6,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -50,9 +49,5 @@ class Lockstep {
   Block entry_;
   std::vector<const collectives::Operation*> operations_;
 };
-
-// Writes RunContext::device_number.
-absl::StatusOr<std::unique_ptr<Thunk>> MakeDeviceNumberThunk(const proto::Thunk& thunk,
-                                                             const proto::Program& program);
 
 }  // namespace kiln

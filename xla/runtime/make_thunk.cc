@@ -16,7 +16,6 @@
 #include "xla/runtime/gpu/launch_thunk.h"
 #include "xla/runtime/gpu/staged_thunk.h"
 #include "xla/runtime/kernel_thunks.h"
-#include "xla/runtime/lockstep.h"
 #include "xla/runtime/onednn/onednn_thunk.h"
 #include "xla/runtime/proto_conversion.h"
 #include "xla/runtime/sort/sort_thunks.h"

@@ -34,6 +34,7 @@ absl::StatusOr<MemoryPlan> MemoryPlan::Of(const Artifact& artifact, Device* gpu)
   MemoryPlan plan;
   plan.program_ = &program;
   plan.gpu_ = gpu;
+  plan.is_checked_ = gpu == nullptr && IsCheckedMode();
   if (gpu != nullptr) {
     KILN_ASSIGN_OR_RETURN(plan.gpu_constants_, UploadConstants(artifact.constants, *gpu));
   }
@@ -87,6 +88,7 @@ void MemoryPlan::Reserve(int argument_count, int64_t spare_size) {
 
 RunFrame::RunFrame(const MemoryPlan& plan, const RunContext& context, FloatControl caller_float_control)
     : plan_(plan),
+      interrupt_scope_(context.cancelled, plan.gpu_ != nullptr ? plan.gpu_->loop_signal() : nullptr),
       scratch_(plan.tables_size_ + (plan.arena_is_scratch_ ? plan.arena_size_ : 0)),
       state_{.context = context,
              .caller_float_control = caller_float_control,
@@ -130,6 +132,9 @@ absl::Status RunFrame::Start(absl::Span<void* const> parameters, absl::Span<void
   state_.arguments = addresses + places.size();
   for (const MemoryPlan::AliasedResult& alias : plan_.aliased_results_) {
     KILN_RETURN_IF_ERROR(CopyBuffer(parameters[alias.parameter], results[alias.result], alias.size, state_));
+  }
+  if (plan_.is_checked_) [[unlikely]] {
+    KILN_ASSIGN_OR_RETURN(checked_, CheckedBuffers::Replace(program, addresses));
   }
   return absl::OkStatus();
 }

@@ -8,6 +8,8 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "xla/runtime/artifact.h"
+#include "xla/runtime/checked_mode.h"
+#include "xla/runtime/interrupts.h"
 #include "xla/runtime/scratch.h"
 #include "xla/runtime/thunk.h"
 #include "xla/stream_executor/memory_pool.h"
@@ -49,10 +51,11 @@ class MemoryPlan {
   int64_t arena_size_ = 0;  // With the spare memory, which is at its end.
   int64_t spare_offset_ = 0;
   bool arena_is_scratch_ = false;
+  bool is_checked_ = false;
 };
 
-// The memory of one run on one device. A thread's frames must end in the reverse of the order that they
-// began.
+// One run on one device: its memory, and its exposure to Ctrl-C. A thread's frames must end in the reverse of
+// the order that they began.
 class RunFrame {
  public:
   // `caller_float_control` is what the thread had before the run set its own.
@@ -66,8 +69,10 @@ class RunFrame {
   absl::StatusOr<char*> AllocateArena();
 
   const MemoryPlan& plan_;
+  InterruptScope interrupt_scope_;
   const Scratch scratch_;
   DeviceMemory arena_;
+  std::unique_ptr<CheckedBuffers> checked_;
   RunState state_;
 };
 

@@ -1,7 +1,6 @@
 #include "xla/runtime/profile.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
@@ -49,33 +48,6 @@ class PendingProfiles {
 
 }  // namespace
 
-class Profile::TimedThunk final : public Thunk {
- public:
-  TimedThunk(std::unique_ptr<Thunk> thunk, Entry& entry) : thunk_(std::move(thunk)), entry_(entry) {}
-
-  absl::Status Execute(void* const* buffers, RunState& run) const override {
-    if (run.stream != nullptr) return ExecuteOnGpu(buffers, run);
-    const auto start = std::chrono::steady_clock::now();
-    absl::Status status = thunk_->Execute(buffers, run);
-    entry_.nanoseconds += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
-    ++entry_.calls;
-    return status;
-  }
-
- private:
-  absl::Status ExecuteOnGpu(void* const* buffers, RunState& run) const {
-    return TimeOnGpu(
-        run, [&] { return thunk_->Execute(buffers, run); },
-        [&entry = entry_](int64_t start, int64_t end) {
-          entry.nanoseconds += end - start;
-          ++entry.calls;
-        });
-  }
-
-  const std::unique_ptr<Thunk> thunk_;
-  Entry& entry_;
-};
-
 bool Profile::IsRequested() {
   const char* const setting = std::getenv("KILN_PROFILE");
   return setting != nullptr && std::string_view(setting) == "1";
@@ -87,11 +59,8 @@ Profile::Profile(std::string program_name) : program_name_(std::move(program_nam
 
 Profile::~Profile() { PendingProfiles::Get().Print(this); }
 
-std::unique_ptr<Thunk> Profile::Timed(std::unique_ptr<Thunk> thunk, const proto::Thunk& message) {
-  if (message.has_loop() || message.has_conditional() || message.has_concurrent()) return thunk;
-  Entry& entry = entries_.emplace_back();
-  entry.description = absl::StrCat(KindText(message), "  ", message.origin());
-  return std::make_unique<TimedThunk>(std::move(thunk), entry);
+Profile::Entry& Profile::AddEntry(const proto::Thunk& thunk) {
+  return entries_.emplace_back(absl::StrCat(KindText(thunk), "  ", thunk.origin()));
 }
 
 std::string Profile::Report() const {

@@ -1,8 +1,13 @@
 #include "xla/runtime/scratch.h"
 
 #include <algorithm>
+#include <memory>
+#include <utility>
 #include <vector>
 
+#include "xla/base/arithmetic.h"
+#include "xla/runtime/guarded_block.h"
+#include "xla/runtime/kernel_abi.h"
 #include "xla/stream_executor/host/host_device.h"
 #include "xla/stream_executor/host/host_memory.h"
 
@@ -22,6 +27,7 @@ struct Scratch::Stack {
   struct Block {
     DeviceMemory memory;
     int64_t size = 0;
+    std::unique_ptr<GuardedBlock> guarded;  // In place of the others, in checked mode.
   };
 
   static Stack& OfThisThread() {
@@ -32,20 +38,31 @@ struct Scratch::Stack {
   void* Push(int64_t size) {
     if (depth == blocks.size()) blocks.emplace_back();
     Block& block = blocks[depth++];
-    if (block.size < size || block.memory == nullptr) Grow(block, size);
-    return block.memory.get();
+    return block.size >= size && block.memory != nullptr ? block.memory.get() : Grow(block, size);
   }
 
   void Pop() {
-    if (Block& block = blocks[--depth]; block.size > kLargestKeptBlock) block = {};
+    Block& block = blocks[--depth];
+    if (block.guarded != nullptr) block.guarded->CheckMargins();
+    if (block.size > kLargestKeptBlock) block = {};
   }
 
-  [[gnu::cold]] static void Grow(Block& block, int64_t size) {
+  [[gnu::cold]] static void* Grow(Block& block, int64_t size) {
+    if (IsCheckedMode()) return LendGuarded(block, size);
     block = {};
     size = std::max(size, size > kLargestSmallBlock ? kHugePageSize : kSmallestBlock);
     if (absl::StatusOr<DeviceMemory> memory = HostDevice().memory().Allocate(size); memory.ok()) {
       block = {*std::move(memory), size};
     }
+    return block.memory.get();
+  }
+
+  static void* LendGuarded(Block& block, int64_t size) {
+    if (block.guarded == nullptr || block.guarded->capacity() < size)
+      block.guarded = GuardedBlock::Create(size);
+    block.size = size;
+    return block.guarded == nullptr ? nullptr
+                                    : block.guarded->Lend(RoundUp(size, kBufferAlignment), "scratch");
   }
 
   std::vector<Block> blocks;

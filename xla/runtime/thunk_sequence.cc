@@ -4,9 +4,10 @@
 #include <utility>
 
 #include "xla/base/status.h"
+#include "xla/runtime/checked_mode.h"
 #include "xla/runtime/gpu/graph_thunk.h"
 #include "xla/runtime/make_thunk.h"
-#include "xla/runtime/trace.h"
+#include "xla/runtime/timed_thunk.h"
 
 namespace kiln {
 namespace {
@@ -40,14 +41,16 @@ absl::Status AdmitBuffers(const proto::Thunk& message, ThunkLoader& loader) {
 
 std::unique_ptr<Thunk> Observed(std::unique_ptr<Thunk> thunk, const proto::Thunk& message,
                                 const ThunkLoader& loader) {
-  if (loader.program.traced()) thunk = Traced(std::move(thunk), message, loader.program.name());
-  return loader.profile != nullptr ? loader.profile->Timed(std::move(thunk), message) : std::move(thunk);
+  if (loader.gpu == nullptr && IsCheckedMode()) thunk = Checked(std::move(thunk), message, loader.program);
+  return Timed(std::move(thunk), message, loader.program, loader.profile);
 }
 
 absl::Status WithOrigin(const absl::Status& error, std::string_view origin) {
   if (origin.empty()) return error;
   return absl::Status(error.code(), absl::StrCat(error.message(), "\n  in ", origin));
 }
+
+absl::Status RunCancelled() { return absl::CancelledError("The run was cancelled"); }
 
 absl::StatusOr<ThunkSequence> ThunkSequence::Make(Messages thunks, ThunkLoader& loader) {
   ThunkSequence sequence;
@@ -92,16 +95,14 @@ absl::Status ThunkSequence::Execute(RunState& run) const {
   void* const* const addresses = run.addresses;
   void** const arguments = run.arguments;
   const int32_t* next_buffer = buffers_.data();
-  const auto is_cancelled = [&] { return run.context.cancelled.load(std::memory_order_relaxed) != 0; };
   for (const Step& step : steps_) {
-    if (is_cancelled()) break;
+    if (IsCancelled(run)) break;
     for (int i = 0; i < step.buffer_count; ++i) arguments[i] = addresses[*next_buffer++];
     if (const absl::Status status = step.thunk->Execute(arguments, run); !status.ok()) {
       return WithOrigin(status, step.origin);
     }
   }
-  if (is_cancelled()) return absl::CancelledError("The run was cancelled");
-  return absl::OkStatus();
+  return IsCancelled(run) ? RunCancelled() : absl::OkStatus();
 }
 
 }  // namespace kiln

@@ -28,10 +28,15 @@ struct ThunkLoader {
 
 // Checks that the message's buffers are the program's, and makes room for their addresses.
 absl::Status AdmitBuffers(const proto::Thunk& message, ThunkLoader& loader);
-// Adds the tracing and profiling that are asked for.
+// Adds the checks and the timing that are asked for.
 std::unique_ptr<Thunk> Observed(std::unique_ptr<Thunk> thunk, const proto::Thunk& message,
                                 const ThunkLoader& loader);
 [[gnu::cold]] absl::Status WithOrigin(const absl::Status& error, std::string_view origin);
+
+inline bool IsCancelled(const RunState& run) {
+  return run.context.cancelled.load(std::memory_order_relaxed) != 0;
+}
+[[gnu::cold]] absl::Status RunCancelled();
 
 class ThunkSequence {
  public:

@@ -4,11 +4,9 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "xla/runtime/artifact.pb.h"
-#include "xla/runtime/thunk.h"
 
 namespace kiln {
 
@@ -23,9 +21,7 @@ struct TraceSpan {
 // The process has one trace at a time. It keeps its first few million spans.
 void StartTrace();
 std::vector<TraceSpan> StopTrace();
-
-// A thunk that runs `thunk`, and adds a span to the trace if there is one.
-std::unique_ptr<Thunk> Traced(std::unique_ptr<Thunk> thunk, const proto::Thunk& message,
-                              std::string_view program_name);
+bool IsTracing();
+void AddToTrace(TraceSpan span);
 
 }  // namespace kiln

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "xla/base/fork_safe_mutex.h"
 #include "xla/base/status.h"
 
 namespace kiln {
@@ -43,7 +44,7 @@ class WeakCache {
     if (found != values_.end() && found->second.expired()) values_.erase(found);
   }
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   absl::flat_hash_map<typename Value::Key, std::weak_ptr<Value>> values_;
 };
 

@@ -25,6 +25,11 @@ KERNEL(CountDown) { *At<bool>(buffers, 1) = (*At(buffers, 0))-- > 0; }
 
 KERNEL(Cancel) { const_cast<std::atomic<int32_t>*>(cancelled)->store(1); }
 
+// Each goes to the position that its first buffer gives, wherever that is.
+KERNEL(Peek) { *At(buffers, 1) = At(buffers, 0)[static_cast<int>(*At(buffers, 0))]; }
+KERNEL(Poke) { At(buffers, 1)[static_cast<int>(*At(buffers, 0))] = 1; }
+KERNEL(PokeScratch) { static_cast<float*>(scratch)[static_cast<int>(*At(buffers, 0))] = 1; }
+
 // Reverses 3 floats, by way of the scratch memory and the runtime's routines.
 KERNEL(Reverse) {
   kiln::kiln_transpose(sizeof(float), 3, 1, At(buffers, 0) + 2, -1, scratch, 3);
