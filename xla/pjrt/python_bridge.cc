@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "xla/base/file.h"
 #include "xla/base/options.h"
 #include "xla/base/status.h"
 #include "xla/pjrt/entry_points.h"
@@ -100,6 +101,10 @@ const char* KilnPythonOptimizedText(const char* fingerprint, void (*receive)(con
   const absl::StatusOr<std::string> text = OptimizedText(fingerprint);
   if (text.ok()) receive(text->c_str());
   return absl::IsNotFound(text.status()) ? nullptr : Report(text.status());
+}
+
+const char* KilnPythonWriteFile(const char* path, const char* contents, size_t size) {
+  return Report(WriteFile(path, {contents, size}));
 }
 
 }  // extern "C"

@@ -48,6 +48,15 @@ register_target = _declare_fallible("RegisterTarget", c_char_p, c_char_p, c_bool
 register_type = _declare_fallible("RegisterType", c_char_p, c_void_p, c_void_p)
 _ordinal_of = _declare_fallible("OrdinalOf", c_char_p, c_void_p, POINTER(c_int))
 _optimized_text = _declare_fallible("OptimizedText", c_char_p, _TextReceiver)
+_write_file = _declare_fallible("WriteFile", c_char_p, c_char_p, c_size_t)
+
+
+def write_file(path: bytes, contents: bytes) -> None:
+    """Whole or not at all."""
+    try:
+        _write_file(path, contents, len(contents))
+    except RuntimeError as error:
+        raise OSError(str(error)) from None
 
 
 def ordinal_of(platform: str, address: int) -> int:

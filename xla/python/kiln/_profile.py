@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_double, c_size_t, c_void_p
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,11 +45,11 @@ class Profile:
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """Writes the tables, a roofline plot and the fused graph as one page."""
-        Path(path).write_text(self._html, encoding="utf-8")
+        _library.write_file(_c_api.text(path), self._html.encode())
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """Writes one run as JSON that Perfetto opens."""
-        Path(path).write_text(self._trace, encoding="utf-8")
+        _library.write_file(_c_api.text(path), self._trace.encode())
 
     def __repr__(self) -> str:
         return f"<kiln.Profile of {len(self.kernels)} kernels, {self.seconds * 1e3:.3g} ms a run>"
