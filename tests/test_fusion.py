@@ -166,3 +166,73 @@ def test_depthwise_convolution(shape, dtype):
     layout = {"dimension_numbers": ("NHWC", "HWIO", "NHWC"), "feature_group_count": shape[3]}
     actual = lax.conv_general_dilated(x.astype(dtype), taps.astype(dtype), (1, 1), "SAME", **layout)
     assert_array_equal(np.asarray(actual, np.float32), expected)
+
+
+@pytest.mark.parametrize("dtype", [jnp.float16, jnp.bfloat16, jnp.float8_e5m2, jnp.float8_e4m3fn])
+def test_moving_narrow_floats_keeps_the_bits_of_nans(dtype):
+    word = np.dtype(f"u{np.dtype(dtype).itemsize}")
+    bits = np.arange(np.iinfo(word).max + 1).astype(word)
+    odd = np.arange(bits.size) % 2 == 1
+
+    def move(numpy, x):
+        return (
+            numpy.where(odd, x, x[::-1]),
+            numpy.concatenate([x[-8:], x[:-8]])[::3],
+            numpy.pad(x, 3)[1:-1],
+            x[bits[::-1] // 2 * 2],
+            x.reshape(16, -1).T,
+        )
+
+    for moved, expected in zip(
+        jax.jit(lambda x: move(jnp, x))(bits.view(dtype)), move(np, bits), strict=True
+    ):
+        assert_array_equal(np.asarray(moved).view(word), expected)
+    through = jax.jit(lambda b: jnp.where(odd, b.view(dtype), b[::-1].view(dtype)).view(word))
+    assert_array_equal(through(bits), np.where(odd, bits, bits[::-1]))
+
+
+def test_a_split_sum_beside_another_result():
+    """The two programs have the same kernel, with their arrays numbered differently."""
+    x = integers(1 << 20)
+    total, doubled = jax.jit(lambda x: (x.sum(), 2 * x))(x)
+    doubled_again, total_again = jax.jit(lambda x: (2 * x, x.sum()))(x)
+    assert total == total_again == x.sum()
+    assert_array_equal([doubled, doubled_again], [2 * x, 2 * x])
+
+
+def test_trees_of_sums_do_not_unfold():
+    def in_pairs(x):
+        while x.size > 1:
+            x = x[::2] + x[1::2]
+        return x[0]
+
+    def by_axes(numpy, x):
+        while x.ndim > 0:
+            x = numpy.sum(x, 0) if x.ndim % 2 else numpy.max(x, 0)
+        return x
+
+    x = integers(*[2] * 20)
+    assert jax.jit(in_pairs)(x.ravel()) == x.sum()
+    assert jax.jit(lambda x: by_axes(jnp, x))(x) == by_axes(np, x)
+
+
+def test_a_long_chain_of_shuffles():
+    def shuffle(x):
+        for i in range(100):
+            x = x.reshape([6, 35, 10, 21][i % 4], -1).T.ravel()
+        return x
+
+    x = np.arange(210, dtype=np.int32)
+    assert_array_equal(jax.jit(shuffle)(x), shuffle(x))
+
+
+@pytest.mark.parametrize("shape", [(), (19,), (20_001,)])
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_a_function_that_is_called_gives_the_bits_of_one_that_is_inlined(shape, dtype):
+    def sines(x):
+        for _ in range(20):
+            x = jnp.sin(x)
+        return x
+
+    x = (normal(*shape) * 1e6).astype(dtype)
+    assert_array_equal(jax.jit(sines)(x), sines(x))

@@ -1,4 +1,4 @@
-"""An initial value counts once, whatever the combiner, the padding and the number of lanes."""
+"""An initial value counts once and terms keep their order, whatever the combiner and the number of lanes."""
 
 import jax
 import numpy as np
@@ -49,3 +49,59 @@ def test_a_window_is_combined_in_order():
     expected = [[int("7" + "".join(map(str, row[:, [j, j + 3]].flat))) for j in (1, 2, 3)] for row in rows]
     for function in (digits, jax.jit(digits)):
         assert_array_equal(function(x), expected)
+
+
+def compose(first, second):
+    """Of maps x -> a x + b, which is associative and far from commutative."""
+    return second[0] * first[0], second[0] * first[1] + second[1]
+
+
+def compose_along_last_axis(a, b):
+    later = np.cumprod(a[..., ::-1], axis=-1, dtype=np.uint32)[..., ::-1]
+    return later[..., 0], (later[..., 1:] * b[..., :-1]).sum(-1, np.uint32) + b[..., -1]
+
+
+def affine_maps(*shape):
+    a, b = np.random.default_rng(0).integers(0, 2**32, (2, *shape), np.uint32)
+    return a | 1, b
+
+
+@pytest.mark.parametrize(
+    "shape, axes",
+    [((100,), (0,)), ((300_001,), (0,)), ((3, 700), (1,)), ((700, 40), (0,)), ((30, 5, 3000), (2, 0))],
+)
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_combiner_need_not_commute(shape, axes, transposed):
+    maps = affine_maps(*shape)
+
+    def composition(*maps):
+        maps = tuple(x.T if transposed else x for x in maps)
+        return lax.reduce(maps, (np.uint32(1), np.uint32(0)), compose, axes)
+
+    kept = [axis for axis in range(len(shape)) if axis not in axes]
+    rows = [x.transpose(kept + sorted(axes)).reshape([shape[axis] for axis in kept] + [-1]) for x in maps]
+    results = jax.jit(composition)(*(x.T.copy() if transposed else x for x in maps))
+    assert_array_equal(results, compose_along_last_axis(*rows))
+
+
+def test_nor_need_that_of_a_window():
+    maps = affine_maps(6, 200)
+
+    def compositions(*maps):
+        return lax.reduce_window(maps, (np.uint32(1), np.uint32(0)), compose, (2, 100), (2, 100), "VALID")
+
+    windows = [x.reshape(3, 2, 2, 100).swapaxes(1, 2).reshape(3, 2, 200) for x in maps]
+    assert_array_equal(jax.jit(compositions)(*maps), compose_along_last_axis(*windows))
+
+
+@pytest.mark.parametrize("shape", [(40, 64), (700, 512)])
+def test_argmax_of_a_transpose_finds_its_first_nan(shape):
+    x = np.zeros(shape, np.float32)
+    x[0, 19] = x[20, 3] = x[1, 35] = np.nan
+    assert jax.jit(lambda x: x.T.argmax())(x) == x.T.argmax()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_sum_of_negative_zeros_from_negative_zero(dtype):
+    x = np.full(100, -0.0, dtype)
+    assert np.signbit(jax.jit(lambda x: lax.reduce((x,), (x[0],), lambda a, b: (a[0] + b[0],), (0,)))(x))

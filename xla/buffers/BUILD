@@ -8,3 +8,11 @@ kiln_library(
         "//xla/kernel",
     ],
 )
+
+kiln_test(
+    name = "buffers_test",
+    deps = [
+        ":buffers",
+        "//xla/fusion/testing",
+    ],
+)

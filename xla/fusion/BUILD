@@ -4,12 +4,20 @@ kiln_library(
     name = "fusion",
     visibility = [
         "//xla/backends:__subpackages__",
-        "//xla/buffers:__pkg__",
+        "//xla/fusion:__subpackages__",
     ],
     deps = [
         "//xla/base",
         "//xla/hlo",
         "//xla/kernel",
         "//xla/passes",
+    ],
+)
+
+kiln_test(
+    name = "fusion_test",
+    deps = [
+        ":fusion",
+        "//xla/fusion/testing",
     ],
 )

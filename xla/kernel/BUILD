@@ -6,7 +6,7 @@ kiln_library(
         "//xla/backends:__subpackages__",
         "//xla/buffers:__pkg__",
         "//xla/codegen:__pkg__",
-        "//xla/fusion:__pkg__",
+        "//xla/fusion:__subpackages__",
     ],
     deps = [
         "//xla/base",
