@@ -1,5 +1,7 @@
 """The `kiln` command, on the files that JAX, stock XLA and NumPy write."""
 
+import html
+import re
 import subprocess
 import sys
 
@@ -69,6 +71,27 @@ def test_exchanges_arrays_with_numpy(kiln):
         )
 
 
+def test_reads_arrays_in_any_order_and_version(kiln):
+    values = np.arange(24).reshape(2, 3, 4) * 11 - 5
+    types = {"s16": "i2", "s64": "i8", "f16": "f2", "f32": "f4", "c128": "c16"}
+    shapes, paths, expected = [], [], []
+    for name, code in types.items():
+        array = (values * (1 + 2j) if name == "c128" else values).astype(code)
+        forms = [array.astype(order + code, order=layout) for order in "<>" for layout in "CF"]
+        for version, form in zip((1, 2, 3, 1), forms, strict=True):
+            paths.append(f"{len(paths)}.npy")
+            with open(paths[-1], "wb") as file:
+                np.lib.format.write_array(file, form, (version, 0))
+        paths.append(f"{name}.npz")
+        np.savez_compressed(paths[-1], *forms)
+        shapes += [f"{name}[2,3,4]"] * 8
+        expected += [array] * 8
+    program = f"main {{ all = ({', '.join(shapes)}) parameter(0) }}"
+    kiln("run", "-", *paths, "-o", "out.npz", program=program)
+    for actual, array in zip(results(), expected, strict=True):
+        np.testing.assert_array_equal(actual, array, strict=True)
+
+
 def test_runs_stablehlo_that_calls_lapack(kiln, tmp_path):
     matrix = np.random.default_rng(0).normal(size=(40, 40)).astype(np.float32)
     function = jax.jit(lambda a: jnp.arcsinh(jnp.linalg.svd(a, compute_uv=False)))
@@ -135,6 +158,43 @@ def test_flags(kiln, tmp_path):
     assert "did you mean 'xla_dump_to'" in kiln("opt", "-", "--xla_dmup_to=a", program=SQUARE, status=1)
 
 
+def test_opt_lists_every_optimization_of_a_backend(kiln, tmp_path):
+    listed = set(re.findall(r"[\w-]+", kiln("opt", "--help")))
+    for target in ("host", "sm_90a"):
+        kiln("opt", "-", "--target", target, f"--xla_dump_to={target}", program=SQUARE)
+        (times,) = (tmp_path / target).glob("*pass_times.txt")
+        assert {line.split()[3] for line in times.read_text().splitlines()} - listed == set()
+    assert "gather-into-blocks" in listed
+    misspelt = kiln("opt", "-", "--xla_disable_hlo_passes=cse, winogard", program=SQUARE, status=1)
+    assert "did you mean 'winograd'" in misspelt
+
+
+def test_a_modules_name_stays_a_name(kiln, tmp_path):
+    name = "/../../<img src=x>\x1b[2J"
+    program = f'''module @"{name}" {{
+      func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {{
+        %y = stablehlo.sine %x : tensor<4xf32>
+        return %y : tensor<4xf32>
+      }}
+    }}'''
+    dumps = ["--xla_dump_to=a/b/dumps", "--xla_dump_hlo_as_html", "--xla_dump_hlo_as_dot"]
+    table = kiln("profile", "-", "--seconds=0", "--html=report.html", *dumps, program=program)
+    assert table.startswith("Profile of /../../<img src=x>?[2J")
+    page = (tmp_path / "report.html").read_text()
+    assert html.escape(name) in page and "<img" not in page
+    files = [path for path in (tmp_path / "a").rglob("*") if path.is_file()]
+    assert {path.parent for path in files} == {tmp_path / "a/b/dumps"}
+    drawn = [path for path in files if path.suffix in (".html", ".dot")]
+    assert len(drawn) == 4 and not any("<img" in path.read_text() for path in drawn)
+
+
+def test_no_output_replaces_the_program(kiln, tmp_path):
+    (tmp_path / "p.hlo").write_text(SQUARE)
+    for command, option in (("run", "-o"), ("profile", "--json")):
+        assert "would overwrite the program" in kiln(command, "p.hlo", option, "./p.hlo", status=1)
+    assert (tmp_path / "p.hlo").read_text() == SQUARE
+
+
 def test_errors_name_their_cause(kiln):
     np.save("a.npy", np.zeros(5, np.float32))
     for words, program, message in [
@@ -144,9 +204,17 @@ def test_errors_name_their_cause(kiln):
             "main {\n  x = f32[] nonesuch() }",
             "<stdin>:2:13: nonesuch: this operation is not supported",
         ),
-        (["-"], "func.func @main() { nonesuch }", "nonesuch"),
+        (
+            ["-"],
+            "\ufeff// HloModule\r\nfunc.func @main() { nonesuch }",
+            "<stdin>:2:21: error: custom op 'nonesuch'",
+        ),
         (["-", "a.npy"], SQUARE, "a.npy, for parameter 0 of shape f32[2,3]: the array is f32[5]"),
-        (["-", "a.npy", "a.npy"], SQUARE, "the program takes 1 arrays, and the inputs hold 2"),
+        (
+            ["-", "a.npy", "a.npy"],
+            SQUARE,
+            "the program takes 1 arrays, and the inputs hold 2; its parameters are (f32[2,3])",
+        ),
         (["-", "-o", "no/out.npz"], SQUARE, "cannot write no/out.npz"),
     ]:
         assert message in kiln("run", *words, program=program, status=1)

@@ -1,4 +1,4 @@
-load("//build_tools:rules.bzl", "kiln_library", "kiln_portable_library", "kiln_test")
+load("//build_tools:rules.bzl", "kiln_fuzzer", "kiln_library", "kiln_portable_library", "kiln_test")
 
 PORTABLE_SOURCES = [
     "processor_count.cc",
@@ -24,7 +24,10 @@ kiln_library(
     name = "base",
     srcs = glob(
         ["*.cc"],
-        exclude = PORTABLE_SOURCES + ["*_test.cc"],
+        exclude = PORTABLE_SOURCES + [
+            "*_fuzzer.cc",
+            "*_test.cc",
+        ],
     ),
     visibility = ["//visibility:public"],
     deps = [":threads"],
@@ -33,5 +36,11 @@ kiln_library(
 kiln_test(
     name = "base_test",
     data = ["//:docs/flags.md"],
+    deps = [":base"],
+)
+
+kiln_fuzzer(
+    name = "flags_fuzzer",
+    corpus = glob(["corpus/*"]),
     deps = [":base"],
 )

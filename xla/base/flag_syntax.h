@@ -1,12 +1,12 @@
-// The syntax of XLA_FLAGS.
+// The syntax of XLA_FLAGS, and of the file that it may name.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 
 namespace kiln {
 
@@ -14,10 +14,11 @@ struct FlagSetting {
   std::string name;
   std::optional<std::string> value;  // Absent for a bare "--name".
   std::string spelling;              // As written, with its dashes and quotes.
-  std::string place;                 // To start an error with: "file:line:column: ", if it is from a file.
 };
+using FlagVisitor = absl::FunctionRef<absl::Status(const FlagSetting&)>;
 
-// Splits `--name=value` words. Text that does not start with a dash names a file of them.
-absl::StatusOr<std::vector<FlagSetting>> SplitFlags(std::string_view text);
+// Visits `--name=value` words until the first error. Text that does not start with a dash names a file of
+// them, which may hold comments, and whose errors, those of `visit` too, give the line and column.
+absl::Status ForEachFlag(std::string_view text, FlagVisitor visit);
 
 }  // namespace kiln

@@ -191,15 +191,12 @@ absl::StatusOr<Options> Options::FromEnvironment() {
 }
 
 absl::Status Options::SetAll(std::string_view flags) {
-  KILN_ASSIGN_OR_RETURN(const std::vector<FlagSetting> settings, SplitFlags(flags));
-  for (const FlagSetting& setting : settings) {
+  return ForEachFlag(flags, [&](const FlagSetting& setting) {
     const Flag* flag = FindFlag(setting.name);
-    if (flag != nullptr && !setting.value && TypeName(*flag) != "bool") {
-      return InvalidArgument("--", setting.name, " needs a value, as in --", setting.name, "=VALUE");
-    }
-    KILN_RETURN_IF_ERROR(Set(setting.name, setting.value.value_or("true")));
-  }
-  return absl::OkStatus();
+    KILN_REQUIRE(flag == nullptr || setting.value || TypeName(*flag) == "bool", "--", setting.name,
+                 " needs a value, as in --", setting.name, "=VALUE");
+    return Set(setting.name, setting.value.value_or("true"));
+  });
 }
 
 absl::Status Options::Set(std::string_view name, std::string_view value) {
@@ -247,15 +244,17 @@ std::vector<FlagDescription> ListFlags() {
 
 absl::Status HideFlagsFromJaxlib() {
   KILN_RETURN_IF_ERROR(Options::FromEnvironment().status());
-  KILN_ASSIGN_OR_RETURN(const std::vector<FlagSetting> own, SplitFlags(Variable("KILN_FLAGS")));
-  KILN_ASSIGN_OR_RETURN(const std::vector<FlagSetting> shared, SplitFlags(Variable("XLA_FLAGS")));
   std::string kept, hidden;
-  for (const FlagSetting& setting : own) absl::StrAppend(&hidden, setting.spelling, " ");
+  KILN_RETURN_IF_ERROR(ForEachFlag(Variable("KILN_FLAGS"), [&](const FlagSetting& setting) {
+    absl::StrAppend(&hidden, setting.spelling, " ");
+    return absl::OkStatus();
+  }));
   const size_t already_hidden = hidden.size();
-  for (const FlagSetting& setting : shared) {
+  KILN_RETURN_IF_ERROR(ForEachFlag(Variable("XLA_FLAGS"), [&](const FlagSetting& setting) {
     const Flag* flag = FindFlag(setting.name);
     absl::StrAppend(flag == nullptr || flag->known_to_jaxlib ? &kept : &hidden, setting.spelling, " ");
-  }
+    return absl::OkStatus();
+  }));
   if (hidden.size() > already_hidden) {
     setenv("XLA_FLAGS", kept.c_str(), /*overwrite=*/1);
     setenv("KILN_FLAGS", hidden.c_str(), /*overwrite=*/1);

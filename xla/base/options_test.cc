@@ -11,7 +11,9 @@
 namespace kiln {
 namespace {
 
+using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Pair;
 
 Options Parsed(std::string_view flags) {
   Options options;
@@ -29,10 +31,37 @@ TEST(OptionsTest, FollowsXlasSyntax) {
   EXPECT_TRUE(Parsed("--xla_cpu_enable_fast_min_max").cpu_enable_fast_min_max);
   EXPECT_FALSE(Parsed("--xla_verify_each_pass=1 --xla_verify_each_pass=FALSE").verify_each_pass);
   EXPECT_EQ(Parsed("--xla_cpu_prefer_vector_width=128").cpu_prefer_vector_width, 128);
+}
 
+std::string FileHolding(std::string_view contents) {
   const std::string path = testing::TempDir() + "flags";
-  ASSERT_TRUE(WriteFile(path, "--xla_dump_to=a\n").ok());
-  EXPECT_EQ(Parsed(path).dump_to, "a");
+  EXPECT_EQ(WriteFile(path, contents, Flush::kNo), absl::OkStatus());
+  return path;
+}
+
+TEST(OptionsTest, ReadsFilesAsEditorsSaveThem) {
+  for (const std::string_view contents : {
+           "--xla_dump_to=größe#1\n--xla_cpu_ftz=false\n",
+           "\xEF\xBB\xBF--xla_dump_to=größe#1\r\n--xla_cpu_ftz=false\r\n",
+           "\t--xla_dump_to='größe#1'\t--xla_cpu_ftz=false",
+           "# Don't --xla_verify_each_pass\n\n--xla_dump_to=größe#1  // Here.\r--xla_cpu_ftz=false # End",
+       }) {
+    EXPECT_THAT(Parsed(FileHolding(contents)).Changes(),
+                ElementsAre(Pair("xla_dump_to", "größe#1"), Pair("xla_cpu_ftz", "false")))
+        << contents;
+  }
+}
+
+TEST(OptionsTest, ErrorsInFilesGiveTheirPlace) {
+  const auto error = [](std::string_view contents) { return ErrorOf(FileHolding(contents)); };
+  EXPECT_THAT(error("# One\r\n--xla_dump_to=é --xla_dmup_to=a"),
+              HasSubstr("flags:2:17: No such compile option"));
+  EXPECT_THAT(error("--xla_cpu_ftz\nxla_dump_to=a"), HasSubstr("flags:2:1: a flag starts with two dashes"));
+  EXPECT_THAT(error("\n --xla_dump_to='a\n--xla_cpu_ftz"), HasSubstr("flags:2:2: the quote"));
+  EXPECT_THAT(error({"\xFF\xFE-\0-\0", 6}),
+              HasSubstr("flags:1:4: found a zero byte; the file must be UTF-8"));
+  // A file cannot include another, nor itself.
+  EXPECT_THAT(error(FileHolding("")), HasSubstr("flags:1:1: a flag starts with two dashes"));
 }
 
 TEST(OptionsTest, AcceptsXlasOtherFlags) {
@@ -46,6 +75,7 @@ TEST(OptionsTest, ExplainsMistakes) {
   EXPECT_THAT(ErrorOf("--xla_cpu_use_thunk_runtime=yes"), HasSubstr("'yes' is not a valid bool value"));
   EXPECT_THAT(ErrorOf("--xla_cpu_prefer_vector_width=wide"), HasSubstr("'wide' is not a valid int value"));
   EXPECT_THAT(ErrorOf("--xla_cpu_prefer_vector_width 128"), HasSubstr("needs a value"));
+  EXPECT_EQ(ErrorOf("--xla_cpu_ftz false"), "write --xla_cpu_ftz=false, with no space");
   EXPECT_THAT(ErrorOf("-xla_dump_to=a"), HasSubstr("two dashes"));
   EXPECT_THAT(ErrorOf("xla_dump_to=a"), HasSubstr("cannot read xla_dump_to=a"));
 }

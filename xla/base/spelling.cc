@@ -1,6 +1,7 @@
 #include "xla/base/spelling.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -31,6 +32,7 @@ std::optional<std::string_view> NearestName(std::string_view name,
   std::optional<std::string_view> nearest;
   int limit = name.size() < 5 ? 1 : 2;
   for (std::string_view candidate : candidates) {
+    if (std::abs(std::ssize(name) - std::ssize(candidate)) > limit) continue;
     if (const int distance = EditDistance(name, candidate); distance <= limit) {
       nearest = candidate;
       limit = distance - 1;

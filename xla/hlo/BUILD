@@ -1,10 +1,13 @@
-load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
+load("//build_tools:rules.bzl", "kiln_fuzzer", "kiln_library", "kiln_test")
 
 kiln_library(
     name = "hlo",
     srcs = glob(
         ["**/*.cc"],
-        exclude = ["**/*_test.cc"],
+        exclude = [
+            "**/*_fuzzer.cc",
+            "**/*_test.cc",
+        ],
     ),
     hdrs = glob(
         ["**/*.h"],
@@ -26,5 +29,13 @@ kiln_library(
 kiln_test(
     name = "hlo_test",
     srcs = glob(["**/*_test.cc"]),
+    data = [":parser_fuzzer_corpus"],
     deps = [":testing"],
+)
+
+kiln_fuzzer(
+    name = "parser_fuzzer",
+    srcs = ["text/parser_fuzzer.cc"],
+    corpus = glob(["text/corpus/*"]),
+    deps = [":hlo"],
 )

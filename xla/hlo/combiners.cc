@@ -7,10 +7,10 @@ namespace kiln {
 std::optional<Opcode> BinaryOpcodeOf(const Computation& region) {
   if (region.parameters.size() != 2 || region.results.size() != 1) return std::nullopt;
   const Value root = region.results[0];
-  if (root->operands != Values{region.parameters[0]->result(), region.parameters[1]->result()}) {
-    return std::nullopt;
-  }
-  return IsElementwise(root->opcode) ? std::optional(root->opcode) : std::nullopt;
+  const Value a = region.parameters[0]->result(), b = region.parameters[1]->result();
+  const bool matches =
+      root->operands == Values{a, b} || (IsCommutative(root->opcode) && root->operands == Values{b, a});
+  return matches && IsElementwise(root->opcode) ? std::optional(root->opcode) : std::nullopt;
 }
 
 std::optional<Literal> IdentityOf(Opcode combiner, ElementType type) {

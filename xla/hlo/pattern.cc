@@ -16,7 +16,8 @@ const Literal* UniformSource(Value value) {
   for (int step = 0; step < kMaxSteps && OnlyRearranges(value->opcode); ++step) value = value->operands[0];
   if (value->opcode != Opcode::kConstant) return nullptr;
   const Literal& literal = value->get<Literal>();
-  return literal.IsSplat() ? &literal : nullptr;
+  constexpr size_t kMostBytes = 4096;  // Likewise for each use. Simplify makes a broadcast of a longer splat.
+  return literal.bytes().size() <= kMostBytes && literal.IsSplat() ? &literal : nullptr;
 }
 
 }  // namespace

@@ -1,5 +1,9 @@
 #include "xla/hlo/shape_rules.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
 #include "absl/numeric/int128.h"
 #include "absl/strings/str_join.h"
 
@@ -10,9 +14,10 @@ std::string Text(DimensionSpan values) { return absl::StrCat("{", absl::StrJoin(
 std::string Text(const Shapes& shapes) { return absl::StrCat("(", absl::StrJoin(shapes, ", "), ")"); }
 
 absl::Status CheckAxes(std::string_view what, DimensionSpan axes, int64_t rank) {
-  for (size_t i = 0; i < axes.size(); ++i) {
-    KILN_REQUIRE(axes[i] >= 0 && axes[i] < rank, what, " ", Text(axes), " must lie within rank ", rank);
-    KILN_REQUIRE(!Contains(axes.first(i), axes[i]), what, " ", Text(axes), " must not repeat");
+  absl::InlinedVector<bool, 16> is_taken(rank);
+  for (const int64_t axis : axes) {
+    KILN_REQUIRE(axis >= 0 && axis < rank, what, " ", Text(axes), " must lie within rank ", rank);
+    KILN_REQUIRE(!std::exchange(is_taken[axis], true), what, " ", Text(axes), " must not repeat");
   }
   return absl::OkStatus();
 }

@@ -138,8 +138,8 @@ absl::StatusOr<Sharding> ShardingOf(const TileAssignment& assignment) {
                  " devices");
     stride /= count;
     Append(listed.dimensions.emplace_back().axes, {stride, count});
-    std::vector<int64_t> parts(device_count);
-    for (int64_t i = 0; i < device_count; ++i) parts[assignment.devices[i]] = i / stride % count;
+    std::vector<int64_t> parts(count > 1 ? device_count : 0);
+    for (int64_t i = 0; i < std::ssize(parts); ++i) parts[assignment.devices[i]] = i / stride % count;
     const std::optional<MeshAxes> axes = AxesGiving(parts, count);
     is_natural &= axes.has_value();
     natural.dimensions.push_back({axes.value_or(MeshAxes())});

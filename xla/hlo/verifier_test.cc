@@ -113,5 +113,31 @@ TEST_F(StructureTest, DonationsNameParameters) {
   EXPECT_THAT(Error(), HasSubstr("no parameter 2"));
 }
 
+TEST_F(StructureTest, DepthIsThatOfTheLongestPath) {
+  // The entry calls each link before the next one does, so a walk that skips what it has seen stays shallow.
+  Builder builder(&entry_);
+  const Value x = entry_.parameters[1]->result();
+  std::shared_ptr<Computation> link = call_.regions[0];
+  const auto lengthen = [&] {
+    auto next = std::make_shared<Computation>();
+    Builder inner(next.get());
+    const Values arguments = {inner.Parameter(x.shape()), inner.Parameter(x.shape())};
+    next->results = inner.Infer(Opcode::kCall, arguments, {}, {link})->results();
+    builder.Infer(Opcode::kCall, {x, x}, {}, {link = next});
+  };
+  for (int depth = 1; depth < kMaxRegionDepth; ++depth) lengthen();
+  EXPECT_EQ(Error(), "");
+  lengthen();
+  EXPECT_THAT(Error(), HasSubstr("computations nest more than 1000 deep"));
+}
+
+TEST_F(StructureTest, LimitsHoldForInputButNotForWhatPassesMake) {
+  Builder(&entry_).Broadcast(entry_.parameters[1]->result(), {kMaxArrayBytes / 4});
+  EXPECT_EQ(Error(), "");
+  Builder(&entry_).Broadcast(entry_.parameters[1]->result(), {kMaxArrayBytes / 4 + 1});
+  EXPECT_THAT(Error(), HasSubstr("f32[70368744177665] is too large"));
+  EXPECT_EQ(VerifyStructure(module_), absl::OkStatus());
+}
+
 }  // namespace
 }  // namespace kiln

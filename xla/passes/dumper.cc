@@ -81,7 +81,7 @@ absl::Status Dumper::Write(std::string_view label, absl::FunctionRef<std::string
   if (!enabled()) return absl::OkStatus();
   const std::string name = prefix_ + FileNamePart(label);
   if (folder_ != kStandardOutput) {
-    const absl::Status written = WriteFile(absl::StrCat(folder_, "/", name), text());
+    const absl::Status written = WriteFile(absl::StrCat(folder_, "/", name), text(), Flush::kNo);
     return written.ok() ? written
                         : absl::Status(written.code(), absl::StrCat("--xla_dump_to: ", written.message()));
   }

@@ -1,49 +1,53 @@
 #include "xla/passes/registry.h"
 
 #include <map>
+#include <mutex>
 #include <set>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
-#include "absl/synchronization/mutex.h"
+#include "xla/base/fork_safe_mutex.h"
 
 namespace kiln {
 namespace {
 
-constinit absl::Mutex mutex(absl::kConstInit);
+struct Registry {
+  ForkSafeMutex mutex;
+  std::map<PassPhase, std::vector<Pass>> passes;
+  std::set<std::string_view> backend_names;
+};
 
-std::vector<Pass>& PassesOf(PassPhase phase) {
-  static absl::NoDestructor<std::map<PassPhase, std::vector<Pass>>> passes;
-  return (*passes)[phase];
-}
-
-std::set<std::string_view>& BackendNames() {
-  static absl::NoDestructor<std::set<std::string_view>> names;
-  return *names;
+Registry& GetRegistry() {
+  static absl::NoDestructor<Registry> registry;
+  return *registry;
 }
 
 }  // namespace
 
 bool RegisterPass(PassPhase phase, Pass pass) {
-  const absl::MutexLock lock(mutex);
-  PassesOf(phase).push_back(std::move(pass));
+  Registry& registry = GetRegistry();
+  const std::scoped_lock lock(registry.mutex);
+  registry.passes[phase].push_back(std::move(pass));
   return true;
 }
 
 Pass RegisteredPasses(PassPhase phase) {
-  const absl::MutexLock lock(mutex);
-  return InOrder(PassesOf(phase));
+  Registry& registry = GetRegistry();
+  const std::scoped_lock lock(registry.mutex);
+  return InOrder(registry.passes[phase]);
 }
 
 bool RegisterBackendOptimizations(std::initializer_list<std::string_view> names) {
-  const absl::MutexLock lock(mutex);
-  BackendNames().insert(names);
+  Registry& registry = GetRegistry();
+  const std::scoped_lock lock(registry.mutex);
+  registry.backend_names.insert(names);
   return true;
 }
 
 std::vector<std::string_view> BackendOptimizations() {
-  const absl::MutexLock lock(mutex);
-  return {BackendNames().begin(), BackendNames().end()};
+  Registry& registry = GetRegistry();
+  const std::scoped_lock lock(registry.mutex);
+  return {registry.backend_names.begin(), registry.backend_names.end()};
 }
 
 }  // namespace kiln

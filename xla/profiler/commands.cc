@@ -54,6 +54,8 @@ class ProfileCommand final : public TimingCommand {
 
   absl::StatusOr<std::string> Run(const tools::Context& context) override {
     KILN_RETURN_IF_ERROR(program_.RequireOneTarget());
+    for (const std::string& path : {html_, trace_, json_})
+      KILN_RETURN_IF_ERROR(program_.RequireOtherFile(path));
     KILN_ASSIGN_OR_RETURN(const tools::ProgramArgument::Source source,
                           program_.ReadSource(context, program_.target()));
     KILN_ASSIGN_OR_RETURN(Module module, source.Parse());

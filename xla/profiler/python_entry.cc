@@ -1,8 +1,10 @@
 // What kiln.profile calls.
+#include <new>
 #include <string>
 #include <vector>
 
 #include "xla/api/exporter.h"
+#include "xla/base/out_of_memory.h"
 #include "xla/base/status.h"
 #include "xla/client/compiler.h"
 #include "xla/profiler/json.h"
@@ -36,8 +38,8 @@ absl::StatusOr<std::vector<std::string>> Describe(Bytes source, Bytes target, ab
                         TakeProfile(module, options, destination, seconds,
                                     [&](RepeatedRun& run) { return run.SetArguments(arguments); }));
   return std::vector{ToText(profile, rows), ToHtml(profile), ToTrace(profile), ToJson(profile)};
-} catch (const std::bad_alloc&) {
-  return absl::ResourceExhaustedError("out of memory");
+} catch (const std::bad_alloc& error) {
+  return OutOfMemory(error);
 }
 
 }  // namespace

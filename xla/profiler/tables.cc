@@ -1,12 +1,13 @@
 #include "xla/profiler/tables.h"
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "xla/base/plain_text.h"
 #include "xla/base/thread_pool.h"
 
 namespace kiln::profiler {
@@ -109,8 +110,7 @@ std::string ToText(const Profile& profile, size_t most_rows) {
       absl::StripTrailingAsciiWhitespace(&line);
     }
   }
-  // Names come from the program, and must not steer the terminal.
-  for (std::string& line : lines) std::ranges::replace_if(line, absl::ascii_iscntrl, '?');
+  for (std::string& line : lines) line = Printable(std::move(line));  // Names come from the program.
   return absl::StrCat(absl::StrJoin(lines, "\n"), "\n");
 }
 

@@ -30,8 +30,8 @@ absl::Status RepeatedRun::SetArguments(absl::Span<const absl::Span<const std::by
                " arrays, not ", arguments.size());
   argument_addresses_.clear();
   for (size_t i = 0; i < arguments.size(); ++i) {
-    KILN_REQUIRE(arguments[i].size() == parameters_[i].byte_size(), "argument ", i, " is not ",
-                 parameters_[i]);
+    KILN_REQUIRE(arguments[i].size() == parameters_[i].byte_size(), "argument ", i, " has ",
+                 arguments[i].size(), " bytes, and its parameter is ", parameters_[i]);
     argument_addresses_.push_back(const_cast<std::byte*>(arguments[i].data()));
   }
   return absl::OkStatus();

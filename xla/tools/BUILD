@@ -1,4 +1,4 @@
-load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
+load("//build_tools:rules.bzl", "kiln_fuzzer", "kiln_library", "kiln_test")
 
 package(default_visibility = ["//xla:__subpackages__"])
 
@@ -13,6 +13,7 @@ kiln_library(
     name = "array_files",
     srcs = [name + ".cc" for name in _ARRAY_FILES],
     hdrs = [name + ".h" for name in _ARRAY_FILES],
+    visibility = ["//visibility:public"],
     deps = [
         "//xla/base",
         "//xla/hlo",
@@ -70,5 +71,11 @@ kiln_library(
 
 kiln_test(
     name = "tools_test",
+    deps = [":array_files"],
+)
+
+kiln_fuzzer(
+    name = "array_files_fuzzer",
+    corpus = glob(["corpus/*"]),
     deps = [":array_files"],
 )

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <random>
 
+#include "absl/strings/str_join.h"
 #include "xla/base/file.h"
 #include "xla/base/status.h"
 #include "xla/tools/npy.h"
@@ -14,33 +16,49 @@ namespace {
 
 bool IsArray(const Shape& shape) { return shape.type != ElementType::kToken; }
 
-// The .npy files at or inside `paths`, named as an error message should name them.
-absl::StatusOr<std::vector<ZipMember>> CollectFiles(absl::Span<const std::string> paths) {
-  std::vector<ZipMember> files;
+// A .npy file, by itself or in an archive.
+struct ArrayFile {
+  std::string name;  // For error messages.
+  SharedBytes file;
+  std::optional<PackedMember> member;
+
+  absl::StatusOr<Shape> ReadShape(ElementType raw_type) const {
+    return member ? ReadNpyShape(member->Head(kNpyHeadBytes), member->size, raw_type)
+                  : ReadNpyShape(file.view, file.view.size(), raw_type);
+  }
+  absl::StatusOr<Literal> Read(ElementType raw_type) const {
+    if (!member) return ReadNpy(file.view, raw_type);
+    KILN_ASSIGN_OR_RETURN(const std::string contents, member->Unpack());
+    return ReadNpy(contents, raw_type);
+  }
+};
+
+absl::StatusOr<std::vector<ArrayFile>> CollectFiles(absl::Span<const std::string> paths) {
+  std::vector<ArrayFile> files;
   for (const std::string& path : paths) {
-    KILN_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
-    if (!IsZip(bytes)) {
-      files.push_back({path, std::move(bytes)});
+    KILN_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
+    if (!IsZip(file.view)) {
+      files.push_back({path, file});
       continue;
     }
-    absl::StatusOr<std::vector<ZipMember>> members = ReadZip(bytes);
+    const absl::StatusOr<std::vector<PackedMember>> members = ReadZip(file.view);
     KILN_REQUIRE(members.ok(), path, ": ", members.status().message());
-    for (auto& [name, contents] : *members) {
-      files.push_back({absl::StrCat(path, " (", name, ")"), std::move(contents)});
+    for (const PackedMember& member : *members) {
+      files.push_back({absl::StrCat(path, " (", member.name, ")"), file, member});
     }
   }
   return files;
 }
 
 // NumPy makes 64-bit arrays by default, so narrow them as JAX does; but never wrap an integer.
-absl::StatusOr<Literal> ReadArgument(std::string_view bytes, const Shape& parameter) {
-  KILN_ASSIGN_OR_RETURN(const Literal array, ReadNpy(bytes, parameter.type));
-  const Shape& shape = array.shape();
-  if (shape == parameter) return array;
+absl::StatusOr<Literal> ReadArgument(const ArrayFile& file, const Shape& parameter) {
+  KILN_ASSIGN_OR_RETURN(const Shape shape, file.ReadShape(parameter.type));
   const bool are_integers = IsInteger(shape.type) && IsInteger(parameter.type);
   KILN_REQUIRE(shape.dimensions == parameter.dimensions &&
                    (are_integers || KindOf(shape.type) == KindOf(parameter.type)),
                "the array is ", shape);
+  KILN_ASSIGN_OR_RETURN(const Literal array, file.Read(parameter.type));
+  if (shape == parameter) return array;
   Literal converted(parameter);
   for (int64_t i = 0; i < shape.element_count(); ++i) {
     if (!are_integers) {
@@ -57,15 +75,17 @@ absl::StatusOr<Literal> ReadArgument(std::string_view bytes, const Shape& parame
 
 absl::StatusOr<std::vector<Literal>> ReadArguments(absl::Span<const std::string> paths,
                                                    absl::Span<const Shape> parameters) {
-  KILN_ASSIGN_OR_RETURN(const std::vector<ZipMember> files, CollectFiles(paths));
+  KILN_ASSIGN_OR_RETURN(const std::vector<ArrayFile> files, CollectFiles(paths));
+  constexpr size_t kMostListed = 20;
   const int64_t wanted = std::ranges::count_if(parameters, IsArray);
   KILN_REQUIRE(std::ssize(files) == wanted, "the program takes ", wanted, " arrays, and the inputs hold ",
-               files.size());
+               files.size(), "; its parameters are (",
+               absl::StrJoin(parameters.subspan(0, kMostListed), ", "),
+               parameters.size() > kMostListed ? ", ...)" : ")");
   std::vector<Literal> arguments;
   auto file = files.begin();
   for (const Shape& parameter : parameters) {
-    absl::StatusOr<Literal> argument =
-        IsArray(parameter) ? ReadArgument(file->contents, parameter) : Literal();
+    absl::StatusOr<Literal> argument = IsArray(parameter) ? ReadArgument(*file, parameter) : Literal();
     KILN_REQUIRE(argument.ok(), file->name, ", for parameter ", arguments.size(), " of shape ", parameter,
                  ": ", argument.status().message());
     arguments.push_back(*std::move(argument));

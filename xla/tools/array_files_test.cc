@@ -52,6 +52,22 @@ TEST(ArrayFilesTest, ConvertsWithinAKindOfType) {
               HasSubstr("cannot read NumPy type '<V2' as f16"));
 }
 
+TEST(ArrayFilesTest, ReadsHeadersAsNumPyDoes) {
+  const auto read = [](std::string header, char version = 1) {
+    const char preamble[] = {version, 0, static_cast<char>(header.size()), 0};
+    const auto array = ReadNpy("\x93NUMPY" + std::string(preamble, 4) + header + "\1\2\3\4", kF32);
+    return array.ok() ? absl::StrCat(array->shape(), " ", array->GetBits(1))
+                      : std::string(array.status().message());
+  };
+  EXPECT_EQ(read("{'descr': '<u2', 'fortran_order': False, 'shape': (2,), }"), "u16[2] 1027");
+  EXPECT_EQ(read(R"({"shape":(2L,1L),"fortran_order":True,"descr":">u2"})"), "u16[2,1] 772");
+  EXPECT_THAT(read("{'descr': '|u1', 'shape': (2, 2)}"), HasSubstr("must have the keys"));
+  EXPECT_THAT(read("{'descr': '|u1', 'fortran_order': 1, 'shape': (2, 2)}"), HasSubstr("expected 'False'"));
+  EXPECT_THAT(read("{'descr': [('x', '<f4')], 'fortran_order': False, 'shape': ()}"),
+              HasSubstr("named fields"));
+  EXPECT_THAT(read("{}", 4), HasSubstr("version 4"));
+}
+
 TEST(ArrayFilesTest, DamageIsAnErrorOrHarmless) {
   const std::string npy = WriteNpy(RandomArguments({Shape{kF32, {2, 3}}}, 0).front());
   const std::vector<ZipMember> members = {{"a.npy", npy}};
@@ -63,7 +79,8 @@ TEST(ArrayFilesTest, DamageIsAnErrorOrHarmless) {
     EXPECT_FALSE(ReadZip(zip.substr(0, i)).ok()) << i;
     std::string damaged = zip;
     damaged[i] ^= 0x48;
-    if (const auto read = ReadZip(damaged); read.ok()) EXPECT_EQ(read->at(0).contents, npy) << i;
+    if (const auto read = ReadZip(damaged); read.ok())
+      EXPECT_EQ(read->at(0).Unpack().value_or(npy), npy) << i;
   }
 }
 

@@ -1,5 +1,3 @@
-#include <filesystem>
-
 #include "xla/api/exporter.h"
 #include "xla/backends/backend.h"
 #include "xla/base/file.h"
@@ -29,9 +27,7 @@ class CompileCommand final : public Command {
     if (emit_.empty()) emit_ = output_.empty() ? "hlo" : "artifact";
     const bool is_native = emit_ == "shared" || emit_ == "object";
     KILN_REQUIRE(is_native || name_.empty(), "--name is for --emit shared and --emit object");
-    std::error_code ignored;
-    KILN_REQUIRE(!std::filesystem::equivalent(program_.path(), output_, ignored),
-                 "-o would overwrite the program, ", output_);
+    KILN_RETURN_IF_ERROR(program_.RequireOtherFile(output_));
     if (is_native || emit_ == "artifact") {
       KILN_REQUIRE(!output_.empty(), "--emit ", emit_, " needs -o FILE");
       KILN_RETURN_IF_ERROR(is_native ? WriteLibrary(context) : WriteArtifact(context));

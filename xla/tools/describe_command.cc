@@ -1,3 +1,6 @@
+#include <utility>
+
+#include "xla/base/plain_text.h"
 #include "xla/base/status.h"
 #include "xla/runtime/format/bundle.h"
 #include "xla/tools/command.h"
@@ -25,7 +28,7 @@ class DescribeCommand final : public Command {
       for (const auto& [name, value] : variant.flags) absl::StrAppend(&text, " --", name, "=", value);
       absl::StrAppend(&text, variant.has_usable_code() ? "" : " (from another release)", "\n");
     }
-    return text;
+    return Printable(std::move(text), "\n");
   }
 
  private:

@@ -1,10 +1,13 @@
 #include "xla/tools/main.h"
 
+#include <cerrno>
 #include <cstdio>
 #include <new>
 
 #include "absl/functional/bind_front.h"
 #include "absl/strings/str_format.h"
+#include "xla/base/out_of_memory.h"
+#include "xla/base/plain_text.h"
 #include "xla/base/status.h"
 #include "xla/tools/arguments.h"
 
@@ -46,8 +49,8 @@ absl::Status RunAndPrint(Command& command, absl::Span<const std::string> flags, 
     return absl::OkStatus();
   }
   return absl::ErrnoToStatus(errno, "cannot write to standard output");
-} catch (const std::bad_alloc&) {
-  return absl::ResourceExhaustedError("out of memory");
+} catch (const std::bad_alloc& error) {
+  return OutOfMemory(error);
 }
 
 }  // namespace
@@ -61,6 +64,7 @@ int KilnPythonMain(const char* const* words, size_t count, const char* version, 
   const auto parsed = kiln::tools::ParseArguments(std::move(others), version);
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
   const absl::Status status = kiln::tools::RunAndPrint(*std::get<0>(parsed), flags, version, caller);
-  if (!status.ok()) absl::FPrintF(stderr, "kiln: %s\n", status.message());
+  if (!status.ok())
+    absl::FPrintF(stderr, "kiln: %s\n", kiln::Printable(std::string(status.message()), "\t\n"));
   return status.ok() ? 0 : 1;
 }

@@ -3,6 +3,7 @@
 #include "xla/base/status.h"
 #include "xla/hlo/text.h"
 #include "xla/passes/pipeline.h"
+#include "xla/passes/registry.h"
 #include "xla/tools/program_argument.h"
 
 namespace kiln::tools {
@@ -15,7 +16,11 @@ class OptCommand final : public Command {
         {{"--passes", &passes_, "Passes to run in place of the whole pipeline", "A,B"}});
   }
 
-  std::string Footer() const override { return "Passes: " + absl::StrJoin(PassNames(), ", "); }
+  std::string Footer() const override {
+    return absl::StrCat("Passes: ", absl::StrJoin(PassNames(), ", "),
+                        "\n\nThose of backends, which --xla_disable_hlo_passes can name too: ",
+                        absl::StrJoin(BackendOptimizations(), ", "));
+  }
 
   absl::StatusOr<std::string> Run(const Context& context) override {
     KILN_ASSIGN_OR_RETURN(Module module, program_.ReadModule(context));

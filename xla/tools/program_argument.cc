@@ -1,14 +1,22 @@
 #include "xla/tools/program_argument.h"
 
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "xla/api/exporter.h"
 #include "xla/api/targets.h"
 #include "xla/base/file.h"
+#include "xla/base/limits.h"
+#include "xla/base/plain_text.h"
 #include "xla/base/status.h"
 #include "xla/client/compiler.h"
 #include "xla/hlo/rewrite.h"
+#include "xla/hlo/text/scanner.h"
 #include "xla/runtime/custom/user_kernels.h"
 
 namespace kiln::tools {
@@ -21,10 +29,34 @@ bool IsJaxExport(std::string_view bytes) {
   return bytes.size() > 4 && bytes[3] == '\0' && absl::StrContains(bytes, kBytecodeMagic);
 }
 
-// MLIR text, or bytecode that was not made by StableHLO's serializer, which names itself in the header.
-bool NeedsSerializing(std::string_view source) {
-  if (source.starts_with(kBytecodeMagic)) return !absl::StrContains(source.substr(0, 32), "StableHLO");
-  return absl::StrContains(source, "func.func") && !absl::StrContains(source, "HloModule");
+// HLO text starts with a keyword or with the name of a computation, which may be "module".
+bool IsMlirText(std::string_view source) {
+  text::Scanner scanner(source, "");
+  const auto sees = [&](std::string_view start) { return scanner.Sees(start); };
+  return std::ranges::any_of(std::array{"module", "func.func", "sdy.mesh", "#", "!", "\""}, sees) &&
+         absl::StrContains(source, "func.func");
+}
+
+// StableHLO's serializer names itself in the header.
+bool IsUnportableBytecode(std::string_view source) {
+  return source.starts_with(kBytecodeMagic) && !absl::StrContains(source.substr(0, 32), "StableHLO");
+}
+
+// MLIR's parser recurses at each bracket, with no limit of its own.
+absl::Status CheckMlirNesting(std::string_view source, std::string_view file_name) {
+  constexpr int kMaxBrackets = 2 * kMaxRegionDepth + kMaxValueDepth;  // A region may open with "({".
+  text::Scanner scanner(source, file_name);
+  for (int depth = 0; !scanner.AtEnd();) {
+    if (scanner.Sees("\"")) {
+      scanner.Quoted();
+    } else if (!scanner.Eat("->")) {
+      const char next = scanner.Rest().front();
+      depth = std::max(depth + absl::StrContains("([{<", next) - absl::StrContains(")]}>", next), 0);
+      if (depth > kMaxBrackets) scanner.Fail("brackets nest more than ", kMaxBrackets, " deep");
+      scanner.Seek(scanner.Position() + 1);
+    }
+  }
+  return scanner.status();
 }
 
 bool CallsLapack(const Module& module) {
@@ -78,6 +110,13 @@ absl::Status ProgramArgument::RequireOneTarget() const {
   return absl::OkStatus();
 }
 
+absl::Status ProgramArgument::RequireOtherFile(const std::string& output) const {
+  std::error_code ignored;
+  KILN_REQUIRE(!std::filesystem::equivalent(path_, output, ignored),
+               "the output would overwrite the program, ", output);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<SharedBytes> ProgramArgument::Contents() const {
   if (!contents_) {
     for (const std::string& library : kernel_libraries_) KILN_RETURN_IF_ERROR(LoadKernels(library));
@@ -86,6 +125,15 @@ absl::StatusOr<SharedBytes> ProgramArgument::Contents() const {
   KILN_REQUIRE(dimensions_.empty() || IsJaxExport(contents_->view),
                "--dimension is for a serialized jax.export, and ", file_name(), " is not one");
   return *contents_;
+}
+
+absl::StatusOr<absl::Cord> ProgramArgument::Serialize(const Context& context, std::string_view mlir) const {
+  absl::StatusOr<std::vector<std::string>> bytecode = context.call_python("_sources.serialize", {mlir});
+  if (bytecode.ok()) return CordOf(std::move(bytecode->front()));
+  // MLIR calls the text "-", and follows a syntax error with a guess about versions.
+  std::string_view message = bytecode.status().message();
+  KILN_REQUIRE(absl::ConsumePrefix(&message, "UNKNOWN: -:"), file_name(), ": ", message);
+  return InvalidArgument(file_name(), ":", message.substr(0, message.find('\n')));
 }
 
 absl::StatusOr<ProgramArgument::Source> ProgramArgument::ReadExport(const Context& context,
@@ -117,11 +165,11 @@ absl::StatusOr<ProgramArgument::Source> ProgramArgument::ReadSource(const Contex
     }
   } else if (IsJaxExport(contents.view)) {
     return ReadExport(context, contents.view, target);
-  } else if (NeedsSerializing(contents.view)) {
-    absl::StatusOr<std::vector<std::string>> bytecode =
-        context.call_python("_sources.serialize", {contents.view});
-    KILN_REQUIRE(bytecode.ok(), file_name(), ": ", bytecode.status().message());
-    source.bytes = CordOf(std::move(bytecode->front()));
+  } else if (IsMlirText(contents.view)) {
+    KILN_RETURN_IF_ERROR(CheckMlirNesting(contents.view, file_name()));
+    KILN_ASSIGN_OR_RETURN(source.bytes, Serialize(context, WithoutByteOrderMark(contents.view)));
+  } else if (IsUnportableBytecode(contents.view)) {
+    KILN_ASSIGN_OR_RETURN(source.bytes, Serialize(context, contents.view));
   }
   return source;
 }

@@ -35,10 +35,10 @@ class ProgramArgument {
   // PROGRAM, --target, --dimension and --kernels, followed by a command's own parameters.
   std::vector<Parameter> Parameters(std::vector<Parameter> others = {});
 
-  const std::string& path() const { return path_; }
   std::vector<std::string> targets() const;  // At least one.
   std::string target() const { return targets().front(); }
   absl::Status RequireOneTarget() const;
+  absl::Status RequireOtherFile(const std::string& output) const;  // Than the program's own.
 
   absl::StatusOr<Source> ReadSource(const Context& context, std::string_view target) const;
   // These two are for one target.
@@ -49,6 +49,7 @@ class ProgramArgument {
  private:
   std::string file_name() const { return path_ == "-" ? "<stdin>" : path_; }
   absl::StatusOr<SharedBytes> Contents() const;
+  absl::StatusOr<absl::Cord> Serialize(const Context& context, std::string_view mlir) const;
   absl::StatusOr<Source> ReadExport(const Context& context, std::string_view bytes,
                                     std::string_view target) const;
 

@@ -29,6 +29,7 @@ class RunCommand final : public Command {
   }
 
   absl::StatusOr<std::string> Run(const Context& context) override {
+    KILN_RETURN_IF_ERROR(program_.RequireOtherFile(output_));
     KILN_ASSIGN_OR_RETURN(Artifact artifact, program_.Compile(context));
     std::vector<Shape> parameters;
     for (const proto::Shape& shape : artifact.program.parameters()) {

@@ -90,27 +90,27 @@ uint32_t Checksum(std::string_view bytes) {
   return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-// Returns what could be inflated, up to a little over `size`; the checksum tells whether that is right.
+// Returns what could be inflated, up to `size` bytes. It grows as it goes, since `size` may be a lie.
 std::string Inflate(std::string_view packed, uint64_t size) {
   constexpr size_t kBlockSize = 1 << 16;
   z_stream stream{};
   if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) return {};
   const absl::Cleanup finish = [&] { inflateEnd(&stream); };
   std::string contents;
-  for (int state = Z_OK; state == Z_OK && contents.size() <= size;) {
+  for (int state = Z_OK; state == Z_OK && contents.size() < size;) {
     const std::string_view input = packed.substr(stream.total_in, kBlockSize);
-    contents.resize(stream.total_out + kBlockSize);
+    stream.avail_out = std::min(kBlockSize, size - stream.total_out);
+    contents.resize(stream.total_out + stream.avail_out);
     stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(input.data()));
     stream.avail_in = input.size();
     stream.next_out = reinterpret_cast<Bytef*>(contents.data() + stream.total_out);
-    stream.avail_out = kBlockSize;
     state = inflate(&stream, Z_NO_FLUSH);
     contents.resize(stream.total_out);
   }
   return contents;
 }
 
-absl::StatusOr<ZipMember> ReadMember(const Cursor& archive, Cursor& directory) {
+absl::StatusOr<PackedMember> ReadMember(const Cursor& archive, Cursor& directory) {
   const auto entry = directory.Read<Entry>(kEntrySignature);
   const Description description = entry.description;
   const std::string_view name = directory.Bytes(description.name_size);
@@ -132,17 +132,25 @@ absl::StatusOr<ZipMember> ReadMember(const Cursor& archive, Cursor& directory) {
   KILN_REQUIRE(archive.intact, "the archive is damaged");
   KILN_REQUIRE(description.method == kStored || description.method == kDeflated, "member ", name,
                " is neither stored nor deflated");
-  std::string contents = description.method == kStored ? std::string(packed) : Inflate(packed, size);
-  KILN_REQUIRE(contents.size() == size && Checksum(contents) == description.checksum, "member ", name,
-               " is damaged");
-  return ZipMember{std::string(name), std::move(contents)};
+  return PackedMember{name, packed, description.method == kDeflated, size, description.checksum};
 }
 
 }  // namespace
 
+std::string PackedMember::Head(uint64_t count) const {
+  count = std::min(count, size);
+  return is_deflated ? Inflate(packed, count) : std::string(packed.substr(0, count));
+}
+
+absl::StatusOr<std::string> PackedMember::Unpack() const {
+  std::string contents = Head(size);
+  KILN_REQUIRE(contents.size() == size && Checksum(contents) == checksum, "it is damaged");
+  return contents;
+}
+
 bool IsZip(std::string_view bytes) { return bytes.starts_with("PK"); }
 
-absl::StatusOr<std::vector<ZipMember>> ReadZip(std::string_view bytes) {
+absl::StatusOr<std::vector<PackedMember>> ReadZip(std::string_view bytes) {
   bool intact = true;
   const Cursor archive{bytes, intact};
   constexpr size_t kEndSize = kEndSignature.size() + sizeof(End);
@@ -157,7 +165,7 @@ absl::StatusOr<std::vector<ZipMember>> ReadZip(std::string_view bytes) {
   }
   Cursor directory = archive.At(summary.directory_offset);
   KILN_REQUIRE(intact, "the archive is damaged or cut short");
-  std::vector<ZipMember> members;
+  std::vector<PackedMember> members;
   while (members.size() < summary.count) {
     KILN_ASSIGN_OR_RETURN(members.emplace_back(), ReadMember(archive, directory));
   }

@@ -1,6 +1,7 @@
 #include "xla/hlo/text/dialect.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "absl/container/flat_hash_map.h"
 #include "xla/base/status.h"
@@ -35,7 +36,7 @@ void ConvertToAccumulators(Builder& builder, Values& operands) {
 }
 
 // XLA gives each branch an operand of its own, and lets a pred choose between two.
-absl::Status ShareBranchOperands(Builder& builder, Instruction& conditional,
+absl::Status ShareBranchOperands(Scanner& scanner, Builder& builder, Instruction& conditional,
                                  const std::vector<Tree>& operands) {
   std::vector<std::shared_ptr<Computation>>& branches = conditional.regions;
   KILN_REQUIRE(!branches.empty() && operands.size() == branches.size() + 1 && !operands[0].is_tuple,
@@ -58,11 +59,13 @@ absl::Status ShareBranchOperands(Builder& builder, Instruction& conditional,
     KILN_REQUIRE(branches[i]->ParameterShapes() == ShapesOf(arguments), "branch ", i, " takes ",
                  TupleText(branches[i]->ParameterShapes()), ", not ", TupleText(ShapesOf(arguments)));
     if (arguments == shared) continue;
+    if (!scanner.Expand((shared.size() + branches[i]->instructions.size()) * sizeof(Instruction)))
+      return scanner.status();
     auto widened = std::make_shared<Computation>(Computation{.name = branches[i]->name});
     Builder inner(widened.get());
     for (Value value : shared) inner.Parameter(value.shape());
     for (Value& argument : arguments) argument = widened->parameters[positions[argument]]->result();
-    widened->results = inner.Inline(*branches[i], arguments);
+    widened->results = inner.InlineSharingRegions(*branches[i], arguments);
     branches[i] = std::move(widened);
   }
   conditional.operands = {index};
@@ -82,15 +85,23 @@ Dimensions MajorToMinor(const Tree& leaf) { return {leaf.layout.rbegin(), leaf.l
 
 }  // namespace
 
-absl::StatusOr<Values> AddXlaInstruction(Builder& builder, Instruction instruction, const Tree& operands,
-                                         bool has_shapes) {
+absl::StatusOr<Values> AddXlaInstruction(Scanner& scanner, Builder& builder, const Module& module,
+                                         Instruction instruction, const Tree& operands, bool has_shapes) {
   const Opcode opcode = instruction.opcode;
   if (opcode == Opcode::kSelect || opcode == Opcode::kClamp) BroadcastScalars(builder, instruction);
   if (opcode == Opcode::kReduce || opcode == Opcode::kReduceWindow) {
     ConvertToAccumulators(builder, instruction.operands);
   }
   if (opcode == Opcode::kConditional) {
-    KILN_RETURN_IF_ERROR(ShareBranchOperands(builder, instruction, operands.elements));
+    KILN_RETURN_IF_ERROR(ShareBranchOperands(scanner, builder, instruction, operands.elements));
+  }
+  if (IsCollective(opcode) && opcode != Opcode::kCollectivePermute) {
+    // An empty list of groups stands for one of every device.
+    DeviceGroups& groups = std::get<Collective>(instruction.attributes).groups;
+    if (groups.empty() && scanner.Expand(module.device_count() * sizeof(int64_t))) {
+      std::vector<int64_t>& all = groups.emplace_back(module.device_count());
+      std::iota(all.begin(), all.end(), 0);
+    }
   }
   // What a constraint says is in the attribute that any instruction can have.
   if (Calls(instruction, "Sharding")) return instruction.operands;
@@ -103,6 +114,8 @@ absl::StatusOr<Values> AddXlaInstruction(Builder& builder, Instruction instructi
   } else {
     KILN_ASSIGN_OR_RETURN(instruction.shapes, InferShapes(instruction));
   }
+  KILN_RETURN_IF_ERROR(VerifyDevices(instruction, module));
+  KILN_RETURN_IF_ERROR(VerifyLimits(instruction));
   return builder.Add(std::move(instruction))->results();
 }
 

@@ -1,5 +1,7 @@
 #include "xla/hlo/text/fields.h"
 
+#include <utility>
+
 #include "absl/algorithm/container.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
@@ -47,7 +49,6 @@ FieldReader FieldReader::Braced(Scanner& scanner) {
 void FieldReader::ScanField() {
   const size_t name_start = scanner_.Position();
   const std::string_view name = scanner_.Name();
-  if (Has(name)) scanner_.FailAt(name_start, "'", name, "' is given twice");
   scanner_.Expect("=");
   const size_t value_start = scanner_.Position();
   scanner_.Blob();
@@ -64,8 +65,13 @@ void FieldReader::Read(std::string_view name, absl::FunctionRef<void()> parse) {
 
 bool FieldReader::ReadIfPresent(std::string_view name, absl::FunctionRef<void()> parse) {
   requested_.push_back(name);
+  bool is_present = false;
   for (const Field& field : fields_) {
     if (field.name != name) continue;
+    if (std::exchange(is_present, true)) {
+      scanner_.FailAt(field.name_start, "'", name, "' is given twice");
+      break;
+    }
     const size_t resume = scanner_.Position();
     scanner_.Seek(field.value_start);
     parse();
@@ -73,9 +79,8 @@ bool FieldReader::ReadIfPresent(std::string_view name, absl::FunctionRef<void()>
       scanner_.FailExpecting(absl::StrCat("the end of '", name, "'"));
     }
     scanner_.Seek(resume);
-    return true;
   }
-  return false;
+  return is_present;
 }
 
 void FieldReader::Finish(absl::Span<const std::string_view> ignored) {

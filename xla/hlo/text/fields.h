@@ -75,7 +75,7 @@ class FieldReader {
     size_t name_start, value_start, value_end;
   };
 
-  explicit FieldReader(Scanner& scanner) : scanner_(scanner), start_(scanner.Position()) {}
+  explicit FieldReader(Scanner& scanner) : scanner_(scanner), start_(scanner.PositionWithSpace()) {}
   void ScanField();
 
   Scanner& scanner_;

@@ -1,6 +1,7 @@
 #include "xla/hlo/text/foreign_attributes.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -60,7 +61,10 @@ std::string ValueText(const std::string& value) { return StringText(value); }
 std::string ValueText(const ForeignDictionary& value) { return DictionaryText(value); }
 std::string ValueText(const Literal& value) {
   const Shape& shape = value.shape();
-  const std::string text = LiteralText(value, Syntax::kMlir);
+  const bool repeats =
+      value.IsSplat() && shape.element_count() > 1 && shape.element_count() <= kMaxRepeatedElements;
+  const std::string text = LiteralText(
+      repeats ? Literal({shape.type}, value.bytes().first(ByteWidth(shape.type))) : value, Syntax::kMlir);
   if (shape == Shape{ElementType::kPred}) return text;
   if (shape.rank() == 0 && !IsComplex(shape.type)) return absl::StrCat(text, " : ", TypeText(shape.type));
   std::string sizes;
@@ -106,6 +110,23 @@ Literal ParseArray(Scanner& scanner) {
   return FromBytes({type, {std::ssize(bytes) / ByteWidth(type)}}, bytes);
 }
 
+Literal ParseRepeated(Scanner& scanner, size_t start, const Shape& shape) {
+  if (shape.element_count() > kMaxRepeatedElements) {
+    scanner.FailAt(start, "one value cannot fill ", shape, "; the limit is ", kMaxRepeatedElements,
+                   " elements");
+  }
+  const Literal element = ParseEarlier(scanner, start, {shape.type});
+  if (!scanner.Expand(shape.byte_size())) return {};
+  Literal repeated(shape);
+  std::byte* const data = repeated.mutable_data();
+  const int64_t size = shape.byte_size();
+  if (size > 0) std::ranges::copy(element.bytes(), data);
+  for (int64_t done = ByteWidth(shape.type); done < size; done *= 2) {
+    std::copy_n(data, std::min(done, size - done), data + done);
+  }
+  return repeated;
+}
+
 // What follows "dense<": a list, one value for all elements, or a string of hexadecimal bytes; then the type.
 Literal ParseTensor(Scanner& scanner) {
   const size_t start = scanner.Position();
@@ -121,20 +142,21 @@ Literal ParseTensor(Scanner& scanner) {
   if (!scanner.Check(start, CheckLimits(shape))) return {};
   if (body.starts_with('[')) return ParseEarlier(scanner, start, shape);
 
+  if (!body.empty() && !body.starts_with('"')) return ParseRepeated(scanner, start, shape);
+
   std::string bytes;
-  if (body.starts_with("\"0x")) {
-    if (!absl::HexStringToBytes(body.substr(3, body.size() - 4), &bytes)) bytes.clear();
-  } else if (!body.empty() && shape.element_count() <= kMaxRepeatedElements) {
-    const Literal element = ParseEarlier(scanner, start, {shape.type});
-    for (int64_t i = 0; i < shape.element_count(); ++i) bytes += BytesOf(element);
-  }
-  if (std::ssize(bytes) == shape.byte_size()) return FromBytes(shape, bytes);
+  if (body.starts_with("\"0x") && !absl::HexStringToBytes(body.substr(3, body.size() - 4), &bytes))
+    bytes.clear();
+  const auto fits = [&](unsigned char byte) { return std::bit_width(byte) <= BitWidth(shape.type); };
+  if (std::ssize(bytes) == shape.byte_size() && std::ranges::all_of(bytes, fits))
+    return FromBytes(shape, bytes);
   scanner.FailAt(start, "expected the values of ", shape);
   return {};
 }
 
 ForeignDictionary ParseNestedDictionary(Scanner& scanner, int depth) {
   if (depth > kMaxValueDepth) scanner.Fail("dictionaries nest more than ", kMaxValueDepth, " deep");
+  const size_t start = scanner.Position();
   ForeignDictionary dictionary;
   scanner.List("{", "}", [&] {
     ForeignAttribute& attribute = dictionary.emplace_back();
@@ -151,6 +173,8 @@ ForeignDictionary ParseNestedDictionary(Scanner& scanner, int depth) {
     }
   });
   std::ranges::sort(dictionary, {}, &ForeignAttribute::name);
+  const auto twice = std::ranges::adjacent_find(dictionary, {}, &ForeignAttribute::name);
+  if (twice != dictionary.end()) scanner.FailAt(start, StringText(twice->name), " is given twice");
   return dictionary;
 }
 

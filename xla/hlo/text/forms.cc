@@ -264,7 +264,7 @@ void DictionaryForm::Parse(Scanner& scanner, ForeignDictionary& dictionary) {
   const std::string text = scanner.String();
   Scanner inner(text, "the string");
   if (!inner.AtEnd()) dictionary = ParseDictionary(inner);
-  if (!inner.ok()) scanner.FailAt(start, inner.status().message());
+  if (scanner.Check(start, inner.status())) scanner.Expand(inner.expanded_bytes());
 }
 
 std::string OpaqueForm::Print(const std::string& bytes) { return Plain::Print(bytes); }

@@ -1,11 +1,13 @@
 #include "xla/hlo/text/literals.h"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
+#include <optional>
 
 #include "absl/numeric/int128.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
 
 namespace kiln::text {
 namespace {
@@ -49,7 +51,10 @@ std::string ComponentText(const Literal& components, int64_t position, Syntax sy
 
 std::optional<uint64_t> FloatBits(Scanner& scanner, std::string_view word, ElementType type) {
   uint64_t bits = 0;
-  if (word.starts_with("0x")) return absl::SimpleHexAtoi(word, &bits) ? std::optional(bits) : std::nullopt;
+  if (word.starts_with("0x")) {
+    const bool fits = absl::SimpleHexAtoi(word, &bits) && std::bit_width(bits) <= BitWidth(type);
+    return fits ? std::optional(bits) : std::nullopt;
+  }
   double value = 0;
   if (!absl::SimpleAtod(word, &value)) return std::nullopt;
   if (!std::isnan(value) || !scanner.Eat("(")) return EncodeFloat(type, value);
@@ -72,7 +77,7 @@ std::optional<uint64_t> IntegerBits(std::string_view word, ElementType type) {
 class Writer {
  public:
   Writer(const Literal& literal, Syntax syntax)
-      : components_(ComponentShape(literal.shape()), literal.bytes()),
+      : components_(literal.Reinterpreted(ComponentShape(literal.shape()))),
         is_complex_(IsComplex(literal.shape().type)),
         syntax_(syntax) {}
 
@@ -122,7 +127,7 @@ class Reader {
     }
   }
 
-  absl::Span<const std::byte> bytes() const { return components_.bytes(); }
+  const Literal& components() const { return components_; }
 
  private:
   void Element() {
@@ -155,6 +160,13 @@ class Reader {
 }  // namespace
 
 std::string LiteralText(const Literal& literal, Syntax syntax) {
+  // XLA wants brackets for every row of an empty array, but there can be any number of those.
+  constexpr int64_t kMostEmptyRows = 1 << 10;
+  const Dimensions& sizes = literal.shape().dimensions;
+  const auto empty = std::ranges::find(sizes, 0);
+  if (empty != sizes.end() && Product(DimensionSpan(sizes).first(empty - sizes.begin())) > kMostEmptyRows) {
+    return absl::StrCat(Open(syntax), Close(syntax));
+  }
   std::string text;
   Writer(literal, syntax).Array(literal.shape().dimensions, text);
   return text;
@@ -172,7 +184,7 @@ Literal ParseLiteral(Scanner& scanner, const Shape& shape, Syntax syntax) {
   if (!scanner.ok()) return {};
   Reader reader(scanner, shape, syntax);
   reader.Array(shape.dimensions);
-  return {shape, reader.bytes()};
+  return reader.components().Reinterpreted(shape);
 }
 
 }  // namespace kiln::text

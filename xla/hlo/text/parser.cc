@@ -42,8 +42,15 @@ struct Definition {
   Tree parameters{.is_tuple = true};
   Tree result;
   int depth = 0;  // How deep the regions under it nest.
+  size_t start = 0;
 };
 using Definitions = absl::node_hash_map<std::string_view, Definition>;
+
+int64_t BytesOf(const Tree& tree) {
+  int64_t bytes = sizeof(Tree);
+  for (const Tree& element : tree.elements) bytes += BytesOf(element);
+  return bytes;
+}
 
 // One line of a computation, as far as it has been read.
 struct Line {
@@ -105,17 +112,20 @@ class BodyParser {
   Tree WithSharding(FieldReader& fields, Tree result) {
     if (module_.partition_count == 1) return result;
     fields.ReadIfPresent("sharding", [&] {
+      const size_t start = scanner_.Position();
       const std::vector<XlaSharding> shardings = ParseXlaShardings(scanner_);
       const std::vector<Tree*> leaves = result.Leaves();
       for (size_t i = 0; i < leaves.size() && scanner_.ok(); ++i) {
         const XlaSharding& written = shardings[std::min(i, shardings.size() - 1)];
         const absl::StatusOr<Sharding> sharding = written.For(leaves[i]->shape.rank());
         if (written.is_manual || !written.manual.empty()) {
-          return scanner_.Fail("manual shardings are not supported in HLO text");
+          return scanner_.FailAt(start, "manual shardings are not supported in HLO text");
         }
-        if (!sharding.ok()) return scanner_.Fail(sharding.status().message());
-        leaves[i]->value =
-            builder_.Infer(Opcode::kShard, {leaves[i]->value}, Placement{.sharding = *sharding})->result();
+        if (!scanner_.Check(start, sharding.status())) return;
+        Instruction& shard =
+            *builder_.Infer(Opcode::kShard, {leaves[i]->value}, Placement{.sharding = *sharding});
+        scanner_.Check(start, VerifyDevices(shard, module_));
+        leaves[i]->value = shard.result();
       }
     });
     return result;
@@ -161,6 +171,7 @@ class BodyParser {
     fields.Finish(kIgnoredAttributes);
     if (!scanner_.ok()) return {};
     for (Value value : tree.LeafValues()) value->location = location;
+    builder_.set_location(location);
     return WithSharding(fields, std::move(tree));
   }
 
@@ -191,7 +202,9 @@ class BodyParser {
         return scanner_.FailAt(start, "'", name, "' is not defined before this line");
       }
       last_operand_ = &found->second;
-      operands.elements.push_back(by_reference ? Tree() : found->second);
+      const bool is_copied =
+          !by_reference && (!found->second.is_tuple || scanner_.Expand(BytesOf(found->second)));
+      operands.elements.push_back(is_copied ? found->second : Tree());
     });
     return operands;
   }
@@ -224,7 +237,8 @@ class BodyParser {
     fields.Required("index", index);
     KILN_REQUIRE(operand.is_tuple, "its operand is not a tuple");
     KILN_REQUIRE(index >= 0 && index < std::ssize(operand.elements), "its operand has no element ", index);
-    return operand.elements[index];
+    const Tree& element = operand.elements[index];
+    return scanner_.Expand(BytesOf(element)) ? element : Tree();
   }
 
   absl::StatusOr<Tree> BuildOperation(const Line& line, const Tree& operands, FieldReader& fields) {
@@ -246,17 +260,13 @@ class BodyParser {
     } else {
       ReadRegions(fields, instruction);
     }
-    if (IsCollective(*opcode) && opcode != Opcode::kCollectivePermute) {
-      DeviceGroups& groups = std::get<Collective>(instruction.attributes).groups;
-      const Dimensions all = Sequence(module_.device_count());
-      if (groups.empty()) groups.emplace_back(all.begin(), all.end());
-    }
     if (opcode == Opcode::kDynamicSlice) ReadSliceSizes(fields, instruction);
     fields.Finish(kIgnoredAttributes);
     if (!scanner_.ok()) return Tree();
-    KILN_ASSIGN_OR_RETURN(const Values values, AddXlaInstruction(builder_, std::move(instruction), operands,
-                                                                 line.declared.has_value()));
-    return Tree::Of(values);
+    KILN_ASSIGN_OR_RETURN(const Values values,
+                          AddXlaInstruction(scanner_, builder_, module_, std::move(instruction), operands,
+                                            line.declared.has_value()));
+    return scanner_.Expand(values.size() * sizeof(Tree)) ? Tree::Of(values) : Tree();
   }
 
   // The IR keeps these sizes in the shape alone.
@@ -293,7 +303,7 @@ class BodyParser {
     if (definition_.depth > kMaxRegionDepth) {
       return scanner_.FailAt(start, "computations nest more than ", kMaxRegionDepth, " deep");
     }
-    owner.regions.push_back(owner.opcode == Opcode::kCall ? region.computation : region.computation->Clone());
+    owner.regions.push_back(region.computation);
   }
 
   // The arrays in each parameter become parameters, whose order is only now known.
@@ -349,10 +359,47 @@ const Definition* ParseComputations(Scanner& scanner, const StackFrames& frames,
     FieldReader::Trailing(scanner);
     if (!scanner.ok()) return nullptr;
     place->second.computation->name = name;
+    place->second.start = start;
     if (is_entry || !has_entry) entry = &place->second;
     has_entry |= is_entry;
   } while (!scanner.AtEnd());
   return entry;
+}
+
+// The parser shares a computation among all its uses, since copies could multiply beyond any limit. This
+// gives each use but a call a copy of its own. `is_callee` has the computations that are done, by their first
+// use.
+void CopySharedRegions(Computation& computation, absl::flat_hash_map<const Computation*, bool>& is_callee) {
+  for (const std::unique_ptr<Instruction>& instruction : computation.instructions) {
+    const bool is_call = instruction->opcode == Opcode::kCall;
+    for (std::shared_ptr<Computation>& region : instruction->regions) {
+      const auto [first_use, is_new] = is_callee.emplace(region.get(), is_call);
+      if (is_new) {
+        CopySharedRegions(*region, is_callee);
+      } else if (!is_call || !first_use->second) {
+        region = region->Clone();
+      }
+    }
+  }
+}
+
+void ParseInto(Scanner& scanner, Module& module) {
+  const size_t start = scanner.Position();
+  if (scanner.EatKeyword("HloModule")) module.name = scanner.Name();
+  FieldReader header = FieldReader::Trailing(scanner);
+  ReadDevices(header, scanner, module);
+  if (!scanner.Check(start, VerifyDeviceCount(module))) return;
+  StackFrames frames;
+  frames.ParseTables(scanner);
+  Definitions definitions;
+  const Definition* entry = ParseComputations(scanner, frames, module, definitions);
+  if (entry == nullptr) return;
+  module.entry = entry->computation;
+  ReadBoundary(header, entry->result, entry->parameters, module);
+  if (!scanner.Check(entry->start, VerifyLimits(module))) return;
+  absl::flat_hash_map<const Computation*, bool> is_callee;
+  CopySharedRegions(*module.entry, is_callee);
+  scanner.Check(start, VerifyStructure(module));  // By now only the header can be at fault.
 }
 
 }  // namespace
@@ -361,20 +408,8 @@ const Definition* ParseComputations(Scanner& scanner, const StackFrames& frames,
 absl::StatusOr<Module> ParseModule(std::string_view source, std::string_view file_name) {
   text::Scanner scanner(source, file_name);
   Module module;
-  if (scanner.EatKeyword("HloModule")) module.name = scanner.Name();
-  text::FieldReader fields = text::FieldReader::Trailing(scanner);
-  text::ReadDevices(fields, scanner, module);
-  KILN_RETURN_IF_ERROR(VerifyDeviceCount(module));
-  text::StackFrames frames;
-  frames.ParseTables(scanner);
-  text::Definitions definitions;
-  if (const text::Definition* entry = text::ParseComputations(scanner, frames, module, definitions)) {
-    module.entry = entry->computation;
-    text::ReadBoundary(fields, entry->result, entry->parameters, module);
-  }
+  text::ParseInto(scanner, module);
   KILN_RETURN_IF_ERROR(scanner.status());
-  const absl::Status status = Verify(module);
-  KILN_REQUIRE(status.ok(), file_name, ": ", status.message());
   return module;
 }
 

@@ -14,10 +14,13 @@ namespace {
 
 using ComputationNames = absl::flat_hash_map<const Computation*, std::string>;
 
+// A name that XLA can read too.
 std::string Sanitized(std::string name, std::string_view fallback) {
   if (name.empty()) return std::string(fallback);
-  std::ranges::replace_if(name, [](char c) { return !IsNameCharacter(c); }, '_');
-  const bool is_keyword = name == "ENTRY" || name == "HloModule";
+  std::ranges::replace_if(name, [](char c) { return !IsNameCharacter(c) || !absl::ascii_isascii(c); }, '_');
+  static constexpr std::string_view kKeywords[] = {"ENTRY",         "HloModule",     "FileNames",
+                                                   "FunctionNames", "FileLocations", "StackFrames"};
+  const bool is_keyword = std::ranges::count(kKeywords, name) > 0;
   return is_keyword || !(absl::ascii_isalpha(name.front()) || name.front() == '_') ? "_" + name : name;
 }
 

@@ -5,13 +5,14 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/strip.h"
+#include "xla/base/plain_text.h"
 #include "xla/base/status.h"
 
 namespace kiln::text {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+// What a text's shorthand may stand for, in bytes of memory.
+constexpr int64_t kFreeExpansion = int64_t{1} << 30, kExpansionPerByte = 256;
 
 size_t NameLength(std::string_view text) {
   return std::ranges::find_if_not(text, IsNameCharacter) - text.begin();
@@ -21,22 +22,22 @@ bool StartsComment(std::string_view text) { return text.starts_with("//") || tex
 
 }  // namespace
 
-bool IsNameCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '-'; }
+bool IsNameCharacter(char c) {
+  return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '-' || !absl::ascii_isascii(c);
+}
 
 Scanner::Scanner(std::string_view text, std::string_view file_name)
-    : text_(absl::StripPrefix(text, kByteOrderMark)), file_name_(file_name) {}
+    : text_(WithoutByteOrderMark(text)), file_name_(file_name) {}
 
 void Scanner::Record(size_t position, std::string_view message) {
   if (!ok()) return;
-  const std::string_view before = text_.substr(0, position);
-  const size_t line_start = before.rfind('\n') + 1;  // Zero if there is none.
-  status_ = InvalidArgument(file_name_, ":", std::ranges::count(before, '\n') + 1, ":",
-                            position - line_start + 1, ": ", message);
+  status_ = InvalidArgument(PlaceIn(file_name_, text_, position), ": ", message);
   position_ = text_.size();
 }
 
 void Scanner::FailExpecting(std::string_view what) {
   const std::string_view rest = Rest();
+  if (rest.starts_with('\0')) return Fail("found a zero byte; the file must be UTF-8");
   const std::string_view token = rest.substr(0, std::clamp<size_t>(NameLength(rest), 1, 40));
   Fail("expected ", what, ", found ",
        rest.empty() ? "the end" : absl::StrCat("'", absl::CHexEscape(token), "'"));
@@ -47,13 +48,22 @@ bool Scanner::Check(size_t position, const absl::Status& status) {
   return ok();
 }
 
+bool Scanner::Expand(int64_t bytes) {
+  const int64_t limit = kFreeExpansion + kExpansionPerByte * std::ssize(text_);
+  if ((expanded_bytes_ += bytes) > limit) {
+    Record(position_,
+           absl::StrCat("the text stands for too much; the limit for its size is ", limit, " bytes"));
+  }
+  return ok();
+}
+
 size_t Scanner::Position() {
   while (position_ < text_.size()) {
     const std::string_view rest = RestWithSpace();
     if (absl::ascii_isspace(rest.front())) {
       ++position_;
     } else if (rest.starts_with("//")) {
-      position_ += std::min(rest.find('\n'), rest.size());
+      position_ += std::min(rest.find_first_of("\r\n"), rest.size());
     } else if (!rest.starts_with("/*")) {
       break;
     } else if (const size_t end = rest.find("*/", 2); end != rest.npos) {

@@ -26,7 +26,13 @@ class Scanner {
   void FailExpecting(std::string_view what);
   bool Check(size_t position, const absl::Status& status);  // Fails there if that is an error. Returns ok().
 
+  // Call this before a few bytes of text become many in memory, as the name of a large tuple does. It fails
+  // once those are out of all proportion to the text. Returns ok().
+  bool Expand(int64_t bytes);
+  int64_t expanded_bytes() const { return expanded_bytes_; }
+
   size_t Position();  // Of the next token.
+  size_t PositionWithSpace() const { return position_; }
   void Seek(size_t position);
   std::string_view Rest() { return text_.substr(Position()); }
   std::string_view RestWithSpace() const { return text_.substr(position_); }
@@ -56,9 +62,10 @@ class Scanner {
   std::string_view text_;
   std::string_view file_name_;
   size_t position_ = 0;
+  int64_t expanded_bytes_ = 0;
   absl::Status status_;
 };
 
-bool IsNameCharacter(char c);
+bool IsNameCharacter(char c);  // True of every byte beyond ASCII.
 
 }  // namespace kiln::text

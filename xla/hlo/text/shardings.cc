@@ -1,6 +1,7 @@
 #include "xla/hlo/text/shardings.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "xla/base/status.h"
@@ -10,8 +11,9 @@ namespace {
 
 bool CountsDevices(const Dimensions& sizes) {
   int64_t count = 1;
-  return std::ranges::all_of(
-      sizes, [&](int64_t size) { return size > 0 && size <= kMaxDevices && (count *= size) <= kMaxDevices; });
+  return sizes.size() <= kMaxRank && std::ranges::all_of(sizes, [&](int64_t size) {
+           return size > 0 && size <= kMaxDevices && (count *= size) <= kMaxDevices;
+         });
 }
 
 // Reads "[2,2]0,2,1,3" or "[2,2]<=[2,2]T(1,0)", an array of devices.
@@ -26,6 +28,7 @@ std::vector<int64_t> ParseDeviceArray(Scanner& scanner, Dimensions& sizes) {
       const Dimensions strides = RowMajorStrides(mesh);
       devices = {0};
       for (const int64_t axis : order) {
+        if (mesh[axis] == 1) continue;
         for (const int64_t major : std::exchange(devices, {})) {
           for (int64_t digit = 0; digit < mesh[axis]; ++digit) {
             devices.push_back(major + digit * strides[axis]);
@@ -125,6 +128,7 @@ void GroupsForm::Parse(Scanner& scanner, DeviceGroups& groups) {
   Dimensions sizes;
   const std::vector<int64_t> devices = ParseDeviceArray(scanner, sizes);
   if (sizes.size() != 2) scanner.Fail("groups are an array of two dimensions");
+  if (scanner.ok()) scanner.Expand(sizes[0] * sizeof(groups[0]) + devices.size() * sizeof(devices[0]));
   for (auto first = devices.begin(); scanner.ok() && first != devices.end(); first += sizes[1]) {
     groups.emplace_back(first, first + sizes[1]);
   }

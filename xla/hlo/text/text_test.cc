@@ -1,12 +1,14 @@
 #include "xla/hlo/text.h"
 
 #include <bit>
+#include <filesystem>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "xla/base/file.h"
 #include "xla/hlo/builder.h"
 #include "xla/hlo/equivalence.h"
 #include "xla/hlo/rewrite.h"
@@ -103,7 +105,9 @@ constexpr std::string_view kLines[] = {
 
 std::set<Opcode> OpcodesIn(const Module& module) {
   std::set<Opcode> opcodes;
-  for (const auto& instruction : module.entry->instructions) opcodes.insert(instruction->opcode);
+  ForEachComputation(*module.entry, [&](const Computation& computation) {
+    for (const auto& instruction : computation.instructions) opcodes.insert(instruction->opcode);
+  });
   return opcodes;
 }
 
@@ -294,7 +298,7 @@ TEST(TextTest, ErrorsNameTheirPlace) {
       {"y = f32[2]{1} negate(x)", "3:11: this layout does not list each dimension of f32[2] once"},
       {"x = f32[2] negate(x)", "3:1: 'x' is defined twice"},
       {"y = reverse(x), dimension={0}", "3:17: unexpected attribute 'dimension'; did you mean 'dimensions'?"},
-      {"y = reverse(x)", "4:1: attribute 'dimensions' is missing"},
+      {"y = reverse(x)", "3:15: attribute 'dimensions' is missing"},
       {"y = compare(x, x), direction=LESS", "3:30: expected one of EQ, NE, LT, LE, GT, GE, found 'LESS'"},
       {"y = call(x), to_apply=main", "3:23: no computation 'main' is defined above"},
       {"y = s8[2] constant({1, 128})", "3:24: expected a value of type s8, found '128'"},
@@ -312,6 +316,76 @@ TEST(TextTest, ErrorsNameTheirPlace) {
   EXPECT_EQ(ErrorOf(""), "a.hlo:1:1: expected a name, found the end");
   EXPECT_THAT(ErrorOf("main { x = f32[20] constant({...}) }"), HasSubstr("--xla_dump_large_constants"));
   EXPECT_THAT(ErrorOf("main { x = " + std::string(100000, '(')), HasSubstr("tuples nest more than"));
+}
+
+TEST(TextTest, ReadsFilesAsEditorsSaveThem) {
+  const std::string clean =
+      "HloModule m\nmain {\n  x = f32[2] parameter(0)\n  ROOT y = f32[2] negate(x)\n}\n";
+  using Changes = std::vector<std::pair<std::string_view, std::string_view>>;
+  for (const Changes& changes : std::vector<Changes>{
+           {{"\n", "\r\n"}},
+           {{"\n", " // It's \"so /*\r"}},
+           {{"HloModule", "\xEF\xBB\xBFHloModule"}},
+           {{" ", "\t"}},
+           {{" ", " /* größe // */ "}, {"}\n", "} // The end."}},
+           {{"x", "größe.1"}, {"y", "%結果"}},
+           {{"}\n", "}"}},
+       }) {
+    EXPECT_EQ(Canonical(absl::StrReplaceAll(clean, changes)), Canonical(clean));
+  }
+  EXPECT_EQ(ParseOrDie("HloModule größe  é { x = f32[] parameter(0) }").name, "größe");
+  EXPECT_EQ(ErrorOf("\xEF\xBB\xBFmain {\r\n\r\t結果 = negate(é) }"),
+            "a.hlo:3:14: 'é' is not defined before this line");
+  EXPECT_EQ(ErrorOf({"\xFF\xFEm\0a\0", 6}), "a.hlo:1:4: found a zero byte; the file must be UTF-8");
+}
+
+TEST(TextTest, TheVerifiersErrorsNameTheirPlaceToo) {
+  EXPECT_EQ(ErrorOf("\nHloModule m, num_partitions=0"), "a.hlo:2:1: a program has from 1 to 1048576 devices");
+  EXPECT_EQ(ErrorOf("main { x = f32[] parameter(0)\ny = collective-broadcast(x), replica_groups={{3}} }"),
+            "a.hlo:2:5: collective-broadcast: there is no device 3 among 1");
+}
+
+TEST(TextTest, RefusesAttributesThatItWouldMisread) {
+  const auto error = [](std::string_view value) {
+    return ErrorOf(Program(absl::StrCat(
+        R"(y = () custom-call(), custom_call_target="t", api_version=API_VERSION_TYPED_FFI, backend_config=)",
+        value)));
+  };
+  EXPECT_THAT(error("{a = 1, a = 2}"), HasSubstr(R"("a" is given twice)"));
+  EXPECT_THAT(error("{a = 0x3F8000000 : f32}"), HasSubstr("expected a value of type f32"));
+  EXPECT_THAT(error(R"({a = dense<"0x02"> : tensor<1xi1>})"), HasSubstr("expected the values of pred[1]"));
+}
+
+TEST(TextTest, PrintsNoMoreThanItWasGiven) {
+  EXPECT_THAT(Canonical("main { x = f32[1000000000000,0] constant({}) }"), HasSubstr("constant({})"));
+  EXPECT_THAT(
+      Canonical(R"(main { y = () custom-call(), custom_call_target="t", api_version=API_VERSION_TYPED_FFI,
+                                      backend_config={a = dense<7> : tensor<1000003xi16>} })"),
+      HasSubstr("dense<7> : tensor<1000003xi16>"));
+}
+
+TEST(TextTest, NamesThatLookLikeKeywordsReadBack) {
+  ExpectRoundTrip(
+      ParseOrDie("%FileNames { a = f32[] constant(1) }  main { y = call(), to_apply=FileNames }"));
+}
+
+TEST(TextTest, OnlyCallsShareAComputationThatIsNamedTwice) {
+  const Module module = ParseOrDie(R"(
+    sum { a = f32[] parameter(0)  b = f32[] parameter(1)  c = add(a, b) }
+    main { x = f32[] parameter(0)  a = call(x, x), to_apply=sum  b = reduce(a, x), dimensions={}, to_apply=sum
+           c = call(b, x), to_apply=sum  d = reduce(c, x), dimensions={}, to_apply=sum })");
+  const auto region = [&](int i) { return module.entry->instructions[i]->regions[0].get(); };
+  EXPECT_EQ(region(1), region(3));
+  EXPECT_EQ((std::set{region(1), region(2), region(4)}).size(), 3);
+}
+
+TEST(TextTest, TheFuzzersSeedsHoldEveryOperation) {
+  std::set<Opcode> covered;
+  for (const auto& seed : std::filesystem::directory_iterator("xla/hlo/text/corpus")) {
+    if (const auto module = ParseModule(ReadFile(seed.path()).value()); module.ok())
+      covered.merge(OpcodesIn(*module));
+  }
+  for (int i = 0; i < kOpcodeCount; ++i) EXPECT_THAT(covered, testing::Contains(static_cast<Opcode>(i)));
 }
 
 // Whatever is accepted must be sound, and nothing may crash.
