@@ -150,6 +150,11 @@ def test_deterministic_scatter_adds_in_order():
     np.testing.assert_array_equal(add(places, terms), expected)
 
 
+def test_a_kernel_may_use_more_arrays_than_a_launch_takes():
+    keys, others = integers(50, 9), [integers(99, 9, dtype=(np.int8, np.int32)[i % 2]) for i in range(300)]
+    check(lambda *a: lax.sort(a, num_keys=1), keys, *others)
+
+
 def by_hand(q, k, v, bias):
     logits = 9 * jnp.tanh(jnp.einsum("bqhd,bkhd->bhqk", q, k) / 9) + bias
     return jnp.einsum("bhqk,bkhd->bqhd", jax.nn.softmax(logits), v)

@@ -26,7 +26,7 @@ Target PtxTarget(std::string_view architecture) {
     LLVMInitializeNVPTXAsmPrinter();
   });
   Target target = GpuTarget("nvptx64-nvidia-cuda", architecture);
-  target.features = {"ptx81"};  // The first that lets a kernel take over 512 pointers.
+  target.features = {"ptx80"};  // The latest that the driver of CUDA 12.0 compiles.
   return target;
 }
 

@@ -11,9 +11,9 @@
 namespace kiln {
 
 // The factor and `info`. The other triangle keeps the input.
-Values Potrf(Builder& builder, Value matrix, bool lower);
+Values Potrf(Builder& builder, Value operand, bool lower);
 // The factors, the pivots counted from 1, and `info`.
-Values Getrf(Builder& builder, Value matrix);
+Values Getrf(Builder& builder, Value operand);
 
 // For reading JAX's calls to LAPACK. Options are letters; an absent one is 0.
 char LapackOption(const CustomCall& call, std::string_view name);

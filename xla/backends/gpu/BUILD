@@ -30,6 +30,7 @@ kiln_library(
         "//xla/passes",
         "//xla/runtime/attention:problem",
         "//xla/runtime/emulator:grid_abi",
+        "//xla/stream_executor",
         "@toolchain//:llvm",
     ],
     # Nothing names the backend: it registers itself.

@@ -28,6 +28,8 @@ struct Architecture {
 inline constexpr int64_t kProcessors = 128;
 inline constexpr int64_t kBusyThreads = kProcessors * 512;  // Enough to hide the latency of memory.
 inline constexpr int64_t kWidestAccessBytes = 16;           // Also the alignment of every array.
+// HIP, and CUDA before 12.1, give a kernel 4 KiB of arguments. A few are kept for other things than arrays.
+inline constexpr int64_t kMaxKernelArrays = 500;
 // Shared memory for a block's private arrays, and for its threads' partial results.
 inline constexpr int64_t kPrivateBytes = 40 << 10;
 inline constexpr int64_t kExchangeBytes = 8 << 10;

@@ -3,9 +3,9 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "llvm/IR/Module.h"
 #include "xla/backends/custom/custom_kernels.h"
+#include "xla/backends/gpu/argument_limit.h"
 #include "xla/backends/gpu/attention/fusion.h"
 #include "xla/backends/gpu/attention/paged.h"
 #include "xla/backends/gpu/kernel_emitter.h"
@@ -19,12 +19,12 @@
 #include "xla/buffers/copy_elision.h"
 #include "xla/fusion/canonicalize_reductions.h"
 #include "xla/fusion/lowering.h"
+#include "xla/passes/registry.h"
 
 namespace kiln::gpu {
 namespace {
 
 constexpr int64_t kLibraryAlignment = 256;
-constexpr size_t kMaxArguments = 4095;
 
 class GpuCompilation final : public KernelCompilation {
  public:
@@ -44,10 +44,11 @@ class GpuCompilation final : public KernelCompilation {
     // Before fusion, which must see the order that updating in place imposes.
     ElideCopies(program_);
     ExpandSorts(program_);
-    if (!absl::StrContains(options_.disable_hlo_passes, "gather-into-blocks")) GatherIntoBlocks(program_);
+    if (IsEnabled("gather-into-blocks", options_)) GatherIntoBlocks(program_);
     FuseIntoBlocks(program_, options_);
     TileTransposes(program_);
     SplitLongScans(program_);
+    LimitArguments(program_);  // Last, since the steps above add arrays to kernels.
     DescribeSettings();
     return absl::OkStatus();
   }
@@ -94,6 +95,7 @@ class GpuCompilation final : public KernelCompilation {
     launch.set_blocks(Product(function.step->tile_counts) * schedule.blocks_per_tile);
     launch.set_threads(schedule.threads);
     launch.set_shared_bytes(static_cast<int32_t>(schedule.shared_bytes));
+    launch.set_has_loop(schedule.has_loop());
     if (kernel) thunk.set_flops(kernel->flops);
   }
 
@@ -109,10 +111,6 @@ class GpuCompilation final : public KernelCompilation {
   }
 
   absl::StatusOr<std::string> MakeObject(llvm::Module& module) const override {
-    if (const size_t count = module.begin()->arg_size(); count > kMaxArguments) {
-      return Unimplemented("a fused kernel reads ", count, " arrays, and a GPU kernel takes ", kMaxArguments,
-                           " at most");
-    }
     return MakeModuleImage(module, architecture_, target_, options_);
   }
 
@@ -142,7 +140,11 @@ class GpuBackend final : public Backend {
   }
 };
 
-const bool kRegistered = RegisterBackend(std::make_unique<GpuBackend>());
+const bool kRegistered =
+    RegisterBackend(std::make_unique<GpuBackend>()) &&
+    RegisterBackendOptimizations({"select-complex-products", "select-transposed-convolutions",
+                                  "fuse-attention", "move-fp8-scales", "select-products",
+                                  "select-convolutions", "gather-into-blocks"});
 
 }  // namespace
 }  // namespace kiln::gpu

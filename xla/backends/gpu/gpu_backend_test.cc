@@ -2,9 +2,11 @@
 #include <cstdlib>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "xla/backends/backend.h"
@@ -113,11 +115,14 @@ TEST(GpuBackendTest, ALoopOverSmallArraysIsOneKernel) {
     EXPECT_EQ(code.launches, 1);
     EXPECT_EQ(code.ptx.find("bar.sync") != std::string::npos, size == "500");
     EXPECT_THAT(code.ptx, Not(HasSubstr("ld.local")));
+    // No cache may answer for the host's signal.
+    EXPECT_THAT(code.ptx, HasSubstr("ld.relaxed.sys.global"));
+    EXPECT_THAT(code.amd, testing::ContainsRegex("global_load_dword .* sc0 sc1"));
   }
 }
 
-TEST(GpuBackendTest, AttentionUsesTensorCoresAndAsynchronousCopies) {
-  const Code code = Compile(R"(ENTRY main {
+// Up to the probabilities, `wide`.
+constexpr std::string_view kSoftmaxOfScores = R"(ENTRY main {
     q = bf16[8,512,64] parameter(0)  k = bf16[8,512,64] parameter(1)  v = bf16[8,512,64] parameter(2)
     x = f32[8,512,512] dot(q, k), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_contracting_dims={2}
     lowest = f32[] constant(-inf)  zero = f32[] constant(0)
@@ -126,12 +131,58 @@ TEST(GpuBackendTest, AttentionUsesTensorCoresAndAsynchronousCopies) {
     shifted = f32[8,512,512] subtract(x, tops)  power = f32[8,512,512] exponential(shifted)
     total = f32[8,512] reduce(power, zero), dimensions={2}, to_apply=add
     totals = f32[8,512,512] broadcast(total), dimensions={0,1}
-    wide = f32[8,512,512] divide(power, totals)  p = bf16[8,512,512] convert(wide)
-    ROOT y = bf16[8,512,64] dot(p, v), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_contracting_dims={1} })");
+    wide = f32[8,512,512] divide(power, totals)
+)";
+
+TEST(GpuBackendTest, AttentionUsesTensorCoresAndAsynchronousCopies) {
+  const Code code = Compile(absl::StrCat(kSoftmaxOfScores, R"(p = bf16[8,512,512] convert(wide)
+    ROOT y = bf16[8,512,64] dot(p, v), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_contracting_dims={1} })"));
   EXPECT_EQ(code.launches, 1);
   EXPECT_THAT(code.ptx,
               AllOf(HasSubstr("mma.sync.aligned.m16n8k16"), HasSubstr("cp.async.cg.shared.global")));
   EXPECT_THAT(code.amd, HasSubstr("v_mfma_f32_16x16x16"));
+}
+
+proto::Program ThunksFor(std::string_view computations, const std::string& target) {
+  Module module = Parse(computations);
+  return CompileModule(module, {}, {target}).value().program;
+}
+
+TEST(GpuBackendTest, AttentionDoesNotRoundProbabilitiesThatNeedAllTheirBits) {
+  Module module = Parse(absl::StrCat(kSoftmaxOfScores, R"(
+    ROOT y = f32[8,64,512] dot(v, wide), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={1},
+        rhs_contracting_dims={2}, operand_precision={highest,highest} })"));
+  EXPECT_THAT(*ListModule(module, {}, Listing::kKernels, {"sm_90a"}), Not(HasSubstr("attention of")));
+}
+
+TEST(GpuBackendTest, NoLaunchHasOverFourKibibytesOfArguments) {
+  std::string operands, comparands;
+  std::vector<std::string> names;
+  for (int i = 0; i < 300; ++i) {
+    absl::StrAppend(&operands, names.emplace_back(absl::StrCat("x", i)), " = u32[4] parameter(", i, ")\n");
+    absl::StrAppend(&comparands, "a", i, " = u32[] parameter(", 2 * i, ")  b", i, " = u32[] parameter(",
+                    2 * i + 1, ")\n");
+  }
+  const proto::Program program = ThunksFor(
+      absl::StrCat(" less { ", comparands, "ROOT c = compare(a0, b0), direction=LT }  ENTRY main { ",
+                   operands, "ROOT y = sort(", absl::StrJoin(names, ", "),
+                   "), dimensions={0}, to_apply=less }"),
+      "sm_80");
+  int written = 0;
+  for (const proto::Thunk& thunk : program.thunks()) {
+    EXPECT_LT(thunk.inputs_size() + thunk.outputs_size(), 512);
+    written += thunk.outputs_size();
+  }
+  EXPECT_GE(written, 300);
+}
+
+TEST(GpuBackendTest, HipCanCountTheThreadsOfAHugeTranspose) {
+  const proto::Program program =
+      ThunksFor("ENTRY main { x = s8[131072,262144] parameter(0)  ROOT y = transpose(x), dimensions={1,0} }",
+                "emulator64");
+  const proto::LaunchThunk& launch = program.thunks(0).launch();
+  EXPECT_EQ(launch.blocks(), 1 << 25);
+  EXPECT_LE(launch.blocks() * launch.threads(), UINT32_MAX);
 }
 
 TEST(GpuBackendTest, AnUnknownTargetIsAnErrorThatListsTheOthers) {

@@ -1,6 +1,7 @@
 #include "xla/backends/gpu/kernel_emitter.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <numeric>
 #include <utility>
 
@@ -9,16 +10,19 @@
 #include "llvm/IR/Module.h"
 #include "xla/backends/gpu/stage_emitter.h"
 #include "xla/codegen/machine_code.h"
+#include "xla/stream_executor/loop_signal.h"
 
 namespace kiln::gpu {
 namespace {
 
-KernelSignature SignatureOf(const Function& function, const Program& program, int threads) {
-  KernelSignature signature{function.symbol, threads};
+KernelSignature SignatureOf(const Function& function, const Program& program,
+                            const KernelSchedule& schedule) {
+  KernelSignature signature{function.symbol, schedule.threads};
   for (const ArrayId array : function.buffers) {
     signature.arguments.push_back(
         {program.arrays[array].bytes(), !std::ranges::binary_search(function.step->writes, array)});
   }
+  if (schedule.has_loop()) signature.arguments.push_back({sizeof(LoopSignal), /*is_read_only=*/false});
   return signature;
 }
 
@@ -30,8 +34,7 @@ class KernelEmitter {
         schedule_(schedule),
         builder_(module.getContext()),
         flow_(&builder_),
-        dialect_(Dialect::Create(architecture, SignatureOf(function, program, schedule.threads), module,
-                                 builder_)),
+        dialect_(Dialect::Create(architecture, SignatureOf(function, program, schedule), module, builder_)),
         block_{flow_,
                *dialect_,
                program,
@@ -52,6 +55,10 @@ class KernelEmitter {
       homes.insert(addresses_.extract(array));
       Copy(homes[array], AddressOf(array), array);
       needs_barrier_ = true;
+    }
+    if (schedule_.has_loop()) {
+      trips_to_poll_ = dialect_->LocalArray(sizeof(int32_t));
+      builder_.CreateStore(builder_.getInt32(schedule_.trips_per_poll), trips_to_poll_);
     }
     EmitStep(*function_.step);
     for (const ArrayId array : schedule_.cached) {
@@ -120,6 +127,54 @@ class KernelEmitter {
     return builder_.CreateLoad(type, AddressOf(step.selector));
   }
 
+  // Whether the host wants loops to end. Only one thread asks, so that all of them get the same answer.
+  llvm::Value* PollSignal() {
+    llvm::Type* const word = builder_.getInt32Ty();
+    const auto field = [&](int64_t offset) {
+      llvm::Value* const signal = dialect_->Argument(static_cast<int>(function_.buffers.size()));
+      return builder_.CreatePtrAdd(signal, builder_.getInt64(offset));
+    };
+    // As atomics of the whole system, these accesses pass the GPU's caches by.
+    const auto load = [&](int64_t offset) {
+      llvm::LoadInst* const value = builder_.CreateLoad(word, field(offset));
+      value->setAtomic(llvm::AtomicOrdering::Monotonic);
+      return value;
+    };
+    LlvmValues none;
+    const auto ask = [&] {
+      llvm::Value* const requests = load(offsetof(LoopSignal, requests));
+      flow_.If(builder_.CreateIsNotNull(requests), none, [&] {
+        llvm::Value* const stops =
+            builder_.CreateAdd(load(offsetof(LoopSignal, stops)), builder_.getInt32(1));
+        builder_.CreateStore(stops, field(offsetof(LoopSignal, stops)))
+            ->setAtomic(llvm::AtomicOrdering::Monotonic);
+      });
+      return requests;
+    };
+    if (schedule_.threads == 1) return builder_.CreateIsNotNull(ask());
+    llvm::Value* const verdict = dialect_->SharedArray(schedule_.verdict_offset, sizeof(int32_t));
+    flow_.If(builder_.CreateIsNull(block_.thread), none, [&] { builder_.CreateStore(ask(), verdict); });
+    dialect_->Barrier();
+    return builder_.CreateIsNotNull(builder_.CreateLoad(word, verdict));
+  }
+
+  // Counts a trip of any loop. A stopped kernel leaves its loops but runs on, since later kernels may trust
+  // the indices that it computes.
+  llvm::Value* MayGoOn() {
+    llvm::Value* const left =
+        builder_.CreateSub(builder_.CreateLoad(builder_.getInt32Ty(), trips_to_poll_), builder_.getInt32(1));
+    LlvmValues state = {left, builder_.getTrue()};
+    flow_.If(builder_.CreateIsNull(left), state, [&] {
+      llvm::Value* const stops = PollSignal();
+      // The loops around a stopped one ask again at once.
+      state = {
+          builder_.CreateSelect(stops, builder_.getInt32(1), builder_.getInt32(schedule_.trips_per_poll)),
+          builder_.CreateNot(stops)};
+    });
+    builder_.CreateStore(state[0], trips_to_poll_);
+    return state[1];
+  }
+
   // Every block of a loop or branch is entered, and left, with a barrier still owed.
   void EmitBlock(const Block& block) {
     for (const Step& step : block) EmitStep(step);
@@ -140,7 +195,8 @@ class KernelEmitter {
         needs_barrier_ = true;
         const auto condition = [&] {
           EmitBlock(step.blocks[0]);
-          return builder_.CreateIsNotNull(LoadSelector(step, builder_.getInt8Ty()));
+          llvm::Value* const again = builder_.CreateIsNotNull(LoadSelector(step, builder_.getInt8Ty()));
+          return builder_.CreateAnd(again, MayGoOn());
         };
         return flow_.While(condition, [&] { EmitBlock(step.blocks[1]); });
       }
@@ -159,6 +215,7 @@ class KernelEmitter {
   const std::unique_ptr<Dialect> dialect_;
   BlockContext block_;
   absl::flat_hash_map<ArrayId, llvm::Value*> addresses_;
+  llvm::Value* trips_to_poll_ = nullptr;  // The address of a count that every thread keeps alike.
   bool needs_barrier_ = false;
 };
 

@@ -1,6 +1,7 @@
 #include "xla/backends/gpu/kernel_schedule.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "xla/base/arithmetic.h"
 #include "xla/buffers/packing.h"
@@ -10,12 +11,15 @@ namespace kiln::gpu {
 namespace {
 
 constexpr int kUsualBlock = 256;
-constexpr int kLargestBlock = 512;  // Each thread may then have 128 registers.
-constexpr int64_t kMaxGridThreads = int64_t{1} << 30;
+constexpr int kLargestBlock = 512;                     // Each thread may then have 128 registers.
+constexpr int64_t kMaxGridThreads = int64_t{1} << 30;  // HIP counts them in 32 bits.
 
 // In instructions. A block does this much in the time of a launch, or of a loop's trip through the host.
 constexpr int64_t kMaxWorkInRun = 1 << 16;
 constexpr int64_t kMaxWorkInLoop = 1 << 18;
+// A look at the host's memory takes microseconds, and this much work takes about a hundred.
+constexpr int64_t kWorkPerPoll = 1 << 24;
+constexpr int64_t kWorkOfBarrier = 256;
 // A loop this small is quickest in one thread, which needs no barriers and keeps its arrays in registers.
 constexpr int64_t kMaxIterationsInOneThread = 16;
 constexpr int64_t kMaxLocalBytes = 128;
@@ -52,6 +56,7 @@ class Scheduler {
     }
     schedule_.exchange_offset = schedule_.shared_bytes;
     schedule_.shared_bytes += exchange_bytes;
+    if (largest_in_loop_ > 0) PlanPolls();
     return std::move(schedule_);
   }
 
@@ -66,12 +71,19 @@ class Scheduler {
     return largest;
   }
 
+  // The largest block that keeps a grid of one block for each tile within bounds.
+  int64_t LargestBlock(int64_t wanted) const {
+    const int64_t room = std::bit_floor<uint64_t>(kMaxGridThreads / Product(step_.tile_counts));
+    return std::clamp<int64_t>(room, budget_.warp_size, wanted);
+  }
+
   void SpreadOverBlocks() {
     const int64_t tiles = Product(step_.tile_counts);
+    budget_.block = static_cast<int>(LargestBlock(kUsualBlock));
     budget_.wanted = CeilDivide(kBusyThreads, tiles);
     const StageSchedule& stage = schedule_.stages[stages_[0]] = ScheduleStage(*stages_[0], program_, budget_);
     int64_t threads =
-        std::clamp<int64_t>(PowerOfTwoAbove(stage.items()) * stage.group, budget_.warp_size, kUsualBlock);
+        std::clamp<int64_t>(PowerOfTwoAbove(stage.items()) * stage.group, budget_.warp_size, budget_.block);
     // Smaller blocks reach more processors.
     const int64_t smallest =
         std::max(2 * budget_.warp_size, stage.group_is_minor || stage.group == 1 ? stage.group : kUsualBlock);
@@ -87,11 +99,22 @@ class Scheduler {
     const int64_t largest = LargestStage(step_), wanted = largest_in_loop_ > 0 ? largest_in_loop_
                                                           : is_alone           ? largest
                                                                                : largest / 4;
-    budget_.block = static_cast<int>(std::clamp<int64_t>(PowerOfTwoAbove(wanted), budget_.warp_size,
-                                                         is_alone ? kLargestBlock : kUsualBlock));
+    budget_.block = static_cast<int>(std::clamp<int64_t>(
+        PowerOfTwoAbove(wanted), budget_.warp_size, LargestBlock(is_alone ? kLargestBlock : kUsualBlock)));
     if (largest_in_loop_ > 0 && largest <= kMaxIterationsInOneThread) budget_.block = 1;
     budget_.wanted = schedule_.threads = budget_.block;
     for (const Stage* stage : stages_) schedule_.stages[stage] = ScheduleStage(*stage, program_, budget_);
+  }
+
+  void PlanPolls() {
+    int64_t work = 0;  // No trip does more.
+    ForEachStep(step_, [&](const Step& step) {
+      work += kWorkOfBarrier + (step.blocks.empty() ? WorkOf(step, program_) : 0);
+    });
+    schedule_.trips_per_poll = static_cast<int32_t>(CeilDivide(kWorkPerPoll, work));
+    if (schedule_.threads == 1) return;
+    schedule_.verdict_offset = RoundUp(schedule_.shared_bytes, kWidestAccessBytes);
+    schedule_.shared_bytes = schedule_.verdict_offset + kWidestAccessBytes;
   }
 
   void PlaceArrays() {
@@ -150,7 +173,7 @@ void GatherIntoBlocks(Program& program) {
                     .joins_loop = [&](const Step& step) { return WorkOf(step, program) <= kMaxWorkInLoop; },
                     .max_private_array_bytes = kPrivateBytes / 2,
                     .private_bytes = kPrivateBytes,
-                    .max_arrays = 2048});
+                    .max_arrays = kMaxKernelArrays});
 }
 
 }  // namespace kiln::gpu

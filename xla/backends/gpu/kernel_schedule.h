@@ -24,6 +24,13 @@ struct KernelSchedule {
   std::vector<ArrayId> cached;  // Arguments that a loop works on as if they were private.
   int64_t exchange_offset = 0;
   int64_t shared_bytes = 0;
+
+  // A function with loops takes the device's LoopSignal after its arrays. One thread looks at it every so
+  // many trips, and tells the others through a word of shared memory.
+  int32_t trips_per_poll = 0;
+  int64_t verdict_offset = 0;
+
+  bool has_loop() const { return trips_per_poll > 0; }
 };
 
 KernelSchedule ScheduleKernel(const Function& function, Program& program, const Architecture& architecture,

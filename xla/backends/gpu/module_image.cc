@@ -15,7 +15,7 @@ namespace {
 absl::StatusOr<std::string> Convert(std::string_view input, std::string_view name,
                                     std::vector<std::string> command) {
   KILN_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
-  KILN_RETURN_IF_ERROR(WriteFile(folder.PathOf(name), input));
+  KILN_RETURN_IF_ERROR(WriteFile(folder.PathOf(name), input, Flush::kNo));
   command.insert(command.end(), {folder.PathOf(name), "-o", folder.PathOf("image")});
   KILN_RETURN_IF_ERROR(RunProgram(command));
   return ReadFile(folder.PathOf("image"));

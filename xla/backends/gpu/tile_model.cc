@@ -167,7 +167,9 @@ class Model {
     const double shared = SharedBytes(sizes),
                  resident = std::clamp(4 * kPrivateBytes / (shared + 1), 1.0, 8.0);
     const double waiting = latency * (is_fused ? std::ceil(turns / resident) : 1);
-    if (shared > kPrivateBytes) extra = std::numeric_limits<double>::infinity();
+    if (shared > kPrivateBytes || (is_fused && std::ssize(tile_bytes) > kMaxKernelArrays)) {
+      extra = std::numeric_limits<double>::infinity();
+    }
     return {std::move(sizes),
             kLaunch + extra + std::max({busy, memory_bytes / kMemoryBytesPerCycle, waiting})};
   }

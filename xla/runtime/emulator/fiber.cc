@@ -14,7 +14,7 @@ struct SwitchFrame {
   void (*resume_at)();
 };
 
-[[gnu::naked]] void Start() {
+KILN_MAY_SUSPEND [[gnu::naked]] void Start() {
   asm("mov %r12, %rdi\n"
       "call *%rbx\n"
       "ud2");
@@ -29,7 +29,7 @@ Fiber::Fiber(void* stack_top, void (*function)(void*), void* argument) {
 }
 
 // Ends in a jump, since the processor would predict a return to the stack that was just left.
-[[gnu::naked]] void Fiber::Switch() {
+KILN_MAY_SUSPEND [[gnu::naked]] void Fiber::Switch() {
   asm("push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
       "mov (%rdi), %rax; mov %rsp, (%rdi); mov %rax, %rsp\n"
       "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"

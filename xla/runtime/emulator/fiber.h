@@ -5,14 +5,18 @@
 
 namespace kiln {
 
+// Marks each function whose frame is on a fiber's stack while it is suspended. Sanitizers then see only calls
+// that return before the next switch, as on one stack, and need not be told of a thousand fibers a block.
+#define KILN_MAY_SUSPEND [[clang::disable_sanitizer_instrumentation]]
+
 class Fiber {
  public:
   Fiber() = default;
   // `function` must never return: it ends by suspending for good.
   Fiber(void* stack_top, void (*function)(void*), void* argument);
 
-  void Resume() { Switch(); }   // Returns when the fiber suspends.
-  void Suspend() { Switch(); }  // From the fiber itself.
+  void Resume() { Switch(); }                    // Returns when the fiber suspends.
+  KILN_MAY_SUSPEND void Suspend() { Switch(); }  // From the fiber itself.
 
  private:
   void Switch();

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 
-#include "absl/synchronization/mutex.h"
 #include "xla/base/arithmetic.h"
 #include "xla/base/float_control.h"
 #include "xla/base/status.h"
@@ -36,7 +36,7 @@ absl::Status EmulatedKernel::Run(int64_t blocks, int64_t threads, int64_t shared
   const uint64_t seed = launches.fetch_add(1, std::memory_order_relaxed);
   const ShuffledOrder order(blocks, seed);
   const int64_t blocks_per_task = std::clamp<int64_t>(blocks / 16, 1, kThreadsPerTask / threads);
-  absl::Mutex mutex;
+  std::mutex mutex;
   absl::Status first_error;
   std::atomic<bool> failed = false;
   const ScopedFloatControl float_control(FloatControl::kProgramWithSubnormals);
@@ -45,7 +45,7 @@ absl::Status EmulatedKernel::Run(int64_t blocks, int64_t threads, int64_t shared
     for (int64_t i = task * blocks_per_task; i < end && !failed.load(std::memory_order_relaxed); ++i) {
       const absl::Status status = RunBlock(launch, static_cast<int32_t>(order[i]), seed + i);
       if (status.ok()) continue;
-      const absl::MutexLock lock(mutex);
+      const std::lock_guard lock(mutex);
       failed = true;
       first_error.Update(
           absl::Status(status.code(), absl::StrCat(name_, ", block ", order[i], ": ", status.message())));

@@ -129,20 +129,22 @@ class Block {
     error_.Update(absl::InternalError(absl::StrCat(pieces...)));
   }
 
-  static void Pause(Thread& thread, State state) {
+  KILN_MAY_SUSPEND static void Pause(Thread& thread, State state) {
     thread.state = state;
     thread.fiber.Suspend();
   }
 
-  static void RunThread(void* argument) {
+  KILN_MAY_SUSPEND static void RunThread(void* argument) {
     Thread& thread = *static_cast<Thread*>(argument);
     thread.owner->launch_->function(thread.owner->launch_->arguments, &thread);
     Pause(thread, State::kFinished);
   }
 
-  static void Barrier(EmulatedThread* thread) { Pause(*static_cast<Thread*>(thread), State::kAtBarrier); }
+  KILN_MAY_SUSPEND static void Barrier(EmulatedThread* thread) {
+    Pause(*static_cast<Thread*>(thread), State::kAtBarrier);
+  }
 
-  static const char* MeetWarp(EmulatedThread* caller, const void* data, int64_t size) {
+  KILN_MAY_SUSPEND static const char* MeetWarp(EmulatedThread* caller, const void* data, int64_t size) {
     Thread& thread = *static_cast<Thread*>(caller);
     Block& block = *thread.owner;
     char* const table = block.meetings_[block.meeting_];
@@ -152,7 +154,8 @@ class Block {
     return table;
   }
 
-  static void MultiplyMatrices(EmulatedThread* caller, const float* factors, int64_t depth, float* sums) {
+  KILN_MAY_SUSPEND static void MultiplyMatrices(EmulatedThread* caller, const float* factors, int64_t depth,
+                                                float* sums) {
     const int64_t warp_size = static_cast<Thread*>(caller)->owner->launch_->description->warp_size;
     const auto* const table = reinterpret_cast<const float*>(MeetWarp(caller, factors, kEmulatedLaneBytes));
     const auto lane = static_cast<int>(caller->thread & (warp_size - 1));

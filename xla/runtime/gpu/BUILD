@@ -12,6 +12,19 @@ kiln_library(
     ],
 )
 
+genrule(
+    name = "emulated_kernels",
+    testonly = True,
+    srcs = [
+        "testdata/descriptions.cc",
+        "//xla/runtime/emulator:grid_abi.h",
+        "//xla/stream_executor/test_drivers:kernels.cc",
+    ],
+    outs = ["kernels.emulator"],
+    cmd = PREFIX + "/bin/clang -std=c++20 -O2 -fno-exceptions -fPIC -I. -c $(location testdata/descriptions.cc)" +
+          " -include $(location //xla/stream_executor/test_drivers:kernels.cc) -o $@",
+)
+
 cc_test(
     name = "gpu_test",
     srcs = ["gpu_executable_test.cc"],
@@ -19,6 +32,7 @@ cc_test(
         "-O0",
         "-isystem" + PREFIX + "/lib/python3.12/site-packages/jaxlib/include",
     ],
+    data = ["kernels.emulator"],
     deps = [
         "//xla/runtime",
         "//xla/stream_executor/test_drivers:harness",

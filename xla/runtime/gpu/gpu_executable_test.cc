@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "xla/base/file.h"
 #include "xla/base/status.h"
 #include "xla/ffi/api/ffi.h"
 #include "xla/runtime/custom/registry.h"
@@ -41,7 +42,8 @@ class GpuExecutableTest : public testing::TestWithParam<std::string> {
     *program_.add_parameters() = *program_.add_results() = ToProto(IntsShape());
     program_.set_target(device_.description().target);
     program_.mutable_gpu()->set_smallest_graph(2);
-    artifact_.objects.push_back(TestKernels(GetParam()));
+    artifact_.objects.push_back(IsEmulated() ? ReadFile("xla/runtime/gpu/kernels.emulator").value()
+                                             : TestKernels(GetParam()));
     AddBuffer().set_parameter(0);
     AddBuffer().set_result(0);
   }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
 #include "xla/runtime/gpu/launch_limits.h"
@@ -13,22 +14,29 @@ namespace {
 
 class LaunchThunk final : public Thunk {
  public:
-  LaunchThunk(std::shared_ptr<const Kernel> kernel, const LaunchDimensions& dimensions, size_t argument_count)
-      : kernel_(std::move(kernel)), dimensions_(dimensions), argument_count_(argument_count) {}
+  LaunchThunk(std::shared_ptr<const Kernel> kernel, const LaunchDimensions& dimensions, size_t buffer_count,
+              LoopSignal* signal)
+      : kernel_(std::move(kernel)), dimensions_(dimensions), buffer_count_(buffer_count), signal_(signal) {}
 
   absl::Status Execute(void* const* buffers, RunState& run) const override {
     if (dimensions_.blocks[0] == 0) return absl::OkStatus();
-    if (run.commands != nullptr) {
-      return run.commands->AddLaunch(*kernel_, dimensions_, {buffers, argument_count_});
-    }
-    return run.stream->Launch(*kernel_, dimensions_, {buffers, argument_count_});
+    if (signal_ == nullptr) return Launch({buffers, buffer_count_}, run);
+    absl::InlinedVector<void*, 32> arguments(buffers, buffers + buffer_count_);
+    arguments.push_back(signal_);
+    return Launch(arguments, run);
   }
   bool CanBeCaptured() const override { return true; }
 
  private:
+  absl::Status Launch(absl::Span<void* const> arguments, RunState& run) const {
+    return run.commands != nullptr ? run.commands->AddLaunch(*kernel_, dimensions_, arguments)
+                                   : run.stream->Launch(*kernel_, dimensions_, arguments);
+  }
+
   const std::shared_ptr<const Kernel> kernel_;
   const LaunchDimensions dimensions_;
-  const size_t argument_count_;
+  const size_t buffer_count_;
+  LoopSignal* const signal_;  // Null unless the kernel has a loop.
 };
 
 // Notes the symbol of one kernel in each object.
@@ -74,7 +82,8 @@ absl::StatusOr<std::unique_ptr<Thunk>> MakeLaunchThunk(const proto::Thunk& thunk
       std::min<uint64_t>(launch.blocks(), UINT32_MAX), launch.threads(), launch.shared_bytes());
   KILN_RETURN_IF_ERROR(CheckFits(*kernel, dimensions, gpu.description()));
   return std::make_unique<LaunchThunk>(std::move(kernel), dimensions,
-                                       thunk.inputs_size() + thunk.outputs_size());
+                                       thunk.inputs_size() + thunk.outputs_size(),
+                                       launch.has_loop() ? gpu.loop_signal() : nullptr);
 }
 
 }  // namespace kiln

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "xla/base/arithmetic.h"
 #include "xla/base/status.h"
 #include "xla/runtime/kernel_abi.h"
@@ -18,12 +19,12 @@ class StagedThunk final : public Thunk {
       : thunk_(std::move(thunk)), input_count_(message.inputs_size()) {
     std::vector<int32_t> buffers(message.inputs().begin(), message.inputs().end());
     buffers.insert(buffers.end(), message.outputs().begin(), message.outputs().end());
+    // A handler that updates an operand in place must see one address for both.
+    absl::flat_hash_map<int32_t, int64_t> offsets;
     for (const int32_t buffer : buffers) {
-      // A handler that updates an operand in place must see one address for both.
-      const size_t first = std::ranges::find(buffers, buffer) - buffers.begin();
+      const auto [place, is_new] = offsets.emplace(buffer, total_size_);
       const int64_t size = program.buffers(buffer).size();
-      const bool is_new = first == copies_.size();
-      copies_.push_back({is_new ? total_size_ : copies_[first].offset, size});
+      copies_.push_back({place->second, size});
       if (is_new) total_size_ += RoundUp(size, kBufferAlignment);
     }
   }

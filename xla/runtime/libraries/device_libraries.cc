@@ -1,6 +1,7 @@
 #include "xla/runtime/libraries/device_libraries.h"
 
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
@@ -17,15 +18,15 @@ template <typename Api>
 class DeviceLibrary {
  public:
   static DeviceLibrary& Of(Device& device) {
-    static absl::NoDestructor<absl::Mutex> mutex;
+    static std::mutex mutex;
     static absl::NoDestructor<std::map<Device*, DeviceLibrary>> libraries;
-    const absl::MutexLock lock(*mutex);
+    const std::lock_guard lock(mutex);
     return (*libraries)[&device];
   }
 
   absl::StatusOr<std::shared_ptr<Plan>> PlanFor(Device& device, const auto& problem,
                                                 int64_t workspace_limit) {
-    const absl::MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     KILN_RETURN_IF_ERROR(Open(device));
     std::pair key(ToText(problem), workspace_limit);
     if (const auto found = plans_.find(key); found != plans_.end()) {
@@ -56,7 +57,7 @@ class DeviceLibrary {
     return absl::OkStatus();
   }
 
-  absl::Mutex mutex_;
+  std::mutex mutex_;
   std::optional<absl::StatusOr<Api>> api_;
   std::unique_ptr<Library<Api>> library_;
   std::map<std::pair<std::string, int64_t>, std::weak_ptr<Plan>> plans_;

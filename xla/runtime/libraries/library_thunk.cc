@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <map>
+#include <mutex>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -18,14 +19,14 @@ constexpr int64_t kUntuned = -1;
 constexpr int kTimedRuns = 3;
 
 struct Choices {
-  absl::Mutex mutex;  // Held while timing, so that two timings do not disturb each other.
+  std::mutex mutex;  // Held while timing, so that two timings do not disturb each other.
   std::map<std::string, int> fastest;
 };
 
 Choices& ChoicesOn(const Device* device) {
-  static absl::NoDestructor<absl::Mutex> mutex;
+  static std::mutex mutex;
   static absl::NoDestructor<std::map<const Device*, Choices>> choices;
-  const absl::MutexLock lock(*mutex);
+  const std::lock_guard lock(mutex);
   return (*choices)[device];
 }
 
@@ -41,7 +42,7 @@ class LibraryThunk final : public Thunk {
   absl::Status Prepare(void* const* buffers, RunState& run) override {
     if (settings_.algorithm || plan_->algorithm_count() == 1) return absl::OkStatus();
     Choices& choices = ChoicesOn(run.device);
-    const absl::MutexLock lock(choices.mutex);
+    const std::lock_guard lock(choices.mutex);
     auto found = choices.fastest.find(settings_.key);
     if (found == choices.fastest.end()) {
       KILN_ASSIGN_OR_RETURN(const int fastest, FindFastest(buffers, *run.stream));

@@ -71,6 +71,11 @@ class Driver {
 
   // UNIMPLEMENTED if the hardware does not allow it, ALREADY_EXISTS for a repeat.
   virtual absl::Status EnablePeer(const Gpu& gpu, const Gpu& peer) const = 0;
+  // Makes fresh unified memory fit for generated kernels.
+  virtual absl::Status PrepareUnified(void* /*data*/, size_t /*size*/, int /*ordinal*/) const {
+    return absl::OkStatus();
+  }
+
   virtual absl::StatusOr<Module*> LoadModule(const std::string& image) const = 0;
   virtual absl::Status AllowSharedMemory(Function* /*function*/, int /*bytes*/) const {
     return absl::OkStatus();

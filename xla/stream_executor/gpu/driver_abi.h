@@ -58,6 +58,8 @@ enum CaptureMode : int { kCaptureThreadLocal = 1, kCaptureRelaxed = 2 };
 enum PointerAttribute : int { kDeviceOrdinal = 9 };
 
 inline constexpr unsigned kPinnedForAllDevices = 1;
+inline constexpr unsigned kPinnedForKernels =
+    2;  // Without it, HIP lets a running kernel miss the host's writes.
 inline constexpr unsigned kUnifiedForAllStreams = 1;
 inline constexpr unsigned kApartFromDefaultStream = 1;
 inline constexpr unsigned kWithoutTiming = 2;

@@ -20,7 +20,13 @@ class DriverMemory final : public MemorySource {
 
   void* Allocate(int64_t size) override {
     void* data = nullptr;
-    return device_.MakeCurrent().ok() && Allocate(&data, size).ok() ? data : nullptr;
+    if (!device_.MakeCurrent().ok() || !Allocate(&data, size).ok()) return nullptr;
+    if (space_ != MemorySpace::kUnified ||
+        driver_.PrepareUnified(data, size, device_.description().ordinal).ok()) {
+      return data;
+    }
+    Free(data, size);
+    return nullptr;
   }
 
   void Free(void* data, int64_t) override {
@@ -66,7 +72,13 @@ absl::StatusOr<std::unique_ptr<GpuDevice>> GpuDevice::Open(const driver::Driver&
                options.fraction);
   KILN_REQUIRE(options.collective_bytes >= 0, "The size of collective memory cannot be negative");
   KILN_ASSIGN_OR_RETURN(driver::Gpu gpu, driver.Open(ordinal));
-  return absl::WrapUnique(new GpuDevice(driver, std::move(gpu), options));
+  auto device = absl::WrapUnique(new GpuDevice(driver, std::move(gpu), options));
+  KILN_RETURN_IF_ERROR(device->MakeCurrent());
+  void* signal = nullptr;
+  KILN_RETURN_IF_ERROR(driver.AllocatePinned(&signal, sizeof(LoopSignal),
+                                             driver::kPinnedForAllDevices | driver::kPinnedForKernels));
+  device->loop_signal_ = {new (signal) LoopSignal, {device.get(), &driver.FreePinned}};
+  return device;
 }
 
 GpuDevice::GpuDevice(const driver::Driver& driver, driver::Gpu gpu, const MemoryOptions& options)

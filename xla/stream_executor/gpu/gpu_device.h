@@ -10,6 +10,7 @@
 #include "xla/stream_executor/gpu/driver.h"
 #include "xla/stream_executor/gpu/gpu_kernel.h"
 #include "xla/stream_executor/gpu/ordered_pool.h"
+#include "xla/stream_executor/loop_signal.h"
 #include "xla/stream_executor/platform.h"
 #include "xla/stream_executor/weak_cache.h"
 
@@ -30,6 +31,7 @@ class GpuDevice final : public Device {
   absl::StatusOr<std::shared_ptr<const Kernel>> LoadKernel(std::string_view image,
                                                            std::string_view name) override;
   absl::StatusOr<std::unique_ptr<CommandBuffer>> CreateCommandBuffer() override;
+  LoopSignal* loop_signal() const override { return static_cast<LoopSignal*>(loop_signal_.get()); }
   absl::StatusOr<bool> EnablePeerAccess(Device& peer) override;
 
   const driver::Driver& driver() const { return driver_; }
@@ -45,6 +47,7 @@ class GpuDevice final : public Device {
   const driver::Gpu gpu_;
   SharedPool memory_;
   const std::unique_ptr<MemoryPool> pinned_memory_, unified_memory_, collective_memory_;
+  driver::Owned<void> loop_signal_;
   WeakCache<GpuModule> modules_;
   // Capturing on a stream that runs work would also capture what other threads enqueue there.
   std::mutex capture_mutex_;

@@ -49,6 +49,7 @@ struct BlasLtDialect {
 
   // Attributes of a preference.
   int workspace_limit;  // uint64_t
+  int split_sums;       // uint32_t: the ways in which a sum may be split and put together.
   int alignments[4];    // uint32_t, for A, B, C and D.
 
   // A heuristic's result is an algorithm of this size, and then a HeuristicTail.
@@ -78,6 +79,7 @@ inline constexpr BlasLtDialect kCublasLt = {
     .aux_batch_stride = 13,
     .fast_accumulation = 25,
     .workspace_limit = 1,
+    .split_sums = 3,
     .alignments = {5, 6, 7, 8},
     .algorithm_bytes = 64,
 };
@@ -105,10 +107,15 @@ inline constexpr BlasLtDialect kHipblasLt = {
     .aux_batch_stride = 12,
     .fast_accumulation = BlasLtDialect::kAbsent,
     .workspace_limit = 1,
+    .split_sums = BlasLtDialect::kAbsent,
     .alignments = {BlasLtDialect::kAbsent, BlasLtDialect::kAbsent, BlasLtDialect::kAbsent,
                    BlasLtDialect::kAbsent},
     .algorithm_bytes = 24,
 };
+
+// The other ways round each part to the result's type.
+inline constexpr uint32_t kSplitSumsInComputeType = 2;
+inline constexpr int64_t kLargestBlasLtBatch = 65535;  // It is an axis of the library's grids.
 
 struct HeuristicTail {
   size_t workspace_bytes;

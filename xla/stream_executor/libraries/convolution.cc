@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "xla/base/literal.h"
 #include "xla/base/status.h"
@@ -91,7 +92,7 @@ class ConvolutionPlan final : public Plan {
   // Every algorithm runs with the descriptor's own math type, whichever the heuristic names, so that none
   // loses precision. Its workspace is therefore asked for again.
   absl::Status FindAlgorithms(bool must_be_deterministic, int64_t workspace_limit) {
-    const absl::MutexLock lock(library_.mutex);
+    const std::lock_guard lock(library_.mutex);
     std::array<DnnCandidate, kMostCandidates> candidates = {};
     int count = 0;
     KILN_LIBRARY_CALL(direction_, FindAlgorithms, library_.handles, arrays_[0], arrays_[1], convolution_,
@@ -117,7 +118,7 @@ class ConvolutionPlan final : public Plan {
   int64_t workspace_bytes() const override { return workspace_bytes_; }
 
   absl::Status Enqueue(Stream& stream, int algorithm, void* const* buffers, void* workspace) override {
-    const absl::MutexLock lock(library_.mutex);
+    const std::lock_guard lock(library_.mutex);
     KILN_LIBRARY_CALL(api_, SetStream, library_.handles, stream.native_handle());
     KILN_LIBRARY_CALL(direction_, Convolve, library_.handles, one_.bytes().data(), arrays_[0], buffers[0],
                       arrays_[1], buffers[1], convolution_, algorithms_[algorithm], workspace,

@@ -1,6 +1,7 @@
 #include "xla/stream_executor/libraries/decomposition.h"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "xla/base/literal.h"
@@ -49,7 +50,7 @@ class DecompositionPlan final : public Plan {
 
   absl::Status MeasureWork() {
     if (TableCount(problem_) > 0 || problem_.routine == kTrsm) return absl::OkStatus();
-    const absl::MutexLock lock(library_.mutex);
+    const std::lock_guard lock(library_.mutex);
     const auto& [routine, type, batch, m, n, k, half, side, form, has_unit_diagonal, wants_vectors] =
         problem_;
     void* const handle = handles_.solver;
@@ -88,7 +89,7 @@ class DecompositionPlan final : public Plan {
 
   absl::Status Enqueue(Stream& stream, int, void* const* buffers, void* workspace) override {
     KILN_RETURN_IF_ERROR(WriteTables(stream, buffers, workspace));
-    const absl::MutexLock lock(library_.mutex);
+    const std::lock_guard lock(library_.mutex);
     KILN_LIBRARY_CALL(library_.api, cusolverDnSetStream, handles_.solver, stream.native_handle());
     KILN_LIBRARY_CALL(library_.api, cublasSetStream_v2, handles_.blas, stream.native_handle());
     if (IsBatched(problem_)) return EnqueueAll(buffers, workspace);

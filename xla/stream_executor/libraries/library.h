@@ -3,10 +3,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "absl/synchronization/mutex.h"
 #include "xla/stream_executor/device.h"
 
 // An API is a table of C functions, listed by a macro as X(name, parameters). Each returns a status that is 0
@@ -37,7 +37,7 @@ struct Library {
   const Api& api;
   Device& device;
   typename Api::Handles handles = {};
-  absl::Mutex mutex = {};  // For a handle that holds a stream: from setting it until the work is enqueued.
+  std::mutex mutex = {};  // For a handle that holds a stream: from setting it until the work is enqueued.
 };
 
 // One call, prepared for one device. Thread-safe. The device must be current during each use.

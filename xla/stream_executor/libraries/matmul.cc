@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <mutex>
 #include <numeric>
 
 #include "xla/base/literal.h"
@@ -111,6 +112,10 @@ class MatmulPlan final : public Plan {
     const uint64_t limit = workspace_limit;
     KILN_LIBRARY_CALL(api_, MatmulPreferenceSetAttribute, preference, dialect_.workspace_limit, &limit,
                       sizeof(limit));
+    if (IsNarrowFloat(problem_.result.type) && dialect_.split_sums != BlasLtDialect::kAbsent) {
+      KILN_LIBRARY_CALL(api_, MatmulPreferenceSetAttribute, preference, dialect_.split_sums,
+                        &kSplitSumsInComputeType, sizeof(uint32_t));
+    }
     for (size_t i = 0; i < layouts_.size(); ++i) {
       if (dialect_.alignments[i] == BlasLtDialect::kAbsent) continue;
       KILN_LIBRARY_CALL(api_, MatmulPreferenceSetAttribute, preference, dialect_.alignments[i],
@@ -139,7 +144,7 @@ class MatmulPlan final : public Plan {
   int64_t workspace_bytes() const override { return workspace_bytes_; }
 
   absl::Status Enqueue(Stream& stream, int algorithm, void* const* buffers, void* workspace) override {
-    const absl::MutexLock lock(mutex_);  // The operation holds this call's pointers.
+    const std::lock_guard lock(mutex_);  // The operation holds this call's pointers.
     KILN_ASSIGN_OR_RETURN(const Outputs outputs, SetPointers(buffers));
     KILN_LIBRARY_CALL(api_, Matmul, handle_, operation_.get(), alpha_.bytes().data(), buffers[1],
                       layouts_[0].get(), buffers[0], layouts_[1].get(), beta_.bytes().data(), outputs.c,
@@ -206,7 +211,7 @@ class MatmulPlan final : public Plan {
   std::vector<const void*> algorithms_;  // Within `heuristics_`.
   int64_t workspace_bytes_ = 0;
 
-  absl::Mutex mutex_;
+  std::mutex mutex_;
   Owned operation_{nullptr, api_.MatmulDescDestroy};
 };
 

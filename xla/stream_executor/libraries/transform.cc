@@ -1,5 +1,7 @@
 #include "xla/stream_executor/libraries/transform.h"
 
+#include <mutex>
+
 #include "xla/base/status.h"
 
 namespace kiln::libraries {
@@ -49,7 +51,7 @@ class TransformPlan final : public Plan {
   int64_t workspace_bytes() const override { return workspace_bytes_; }
 
   absl::Status Enqueue(Stream& stream, int, void* const* buffers, void* workspace) override {
-    const absl::MutexLock lock(mutex_);  // The library's plan holds this call's stream and workspace.
+    const std::lock_guard lock(mutex_);  // The library's plan holds this call's stream and workspace.
     KILN_LIBRARY_CALL(api_, SetStream, handle_, stream.native_handle());
     if (workspace_bytes_ > 0) KILN_LIBRARY_CALL(api_, SetWorkArea, handle_, workspace);
     void *const in = buffers[0], *const out = buffers[1];
@@ -71,7 +73,7 @@ class TransformPlan final : public Plan {
   const FftType type_;
   const FftDirection direction_;
   size_t workspace_bytes_ = 0;
-  absl::Mutex mutex_;
+  std::mutex mutex_;
 };
 
 }  // namespace

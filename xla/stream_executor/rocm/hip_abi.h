@@ -20,6 +20,7 @@ enum DeviceAttribute : int {
   kWarpSize = 87,
 };
 enum CopyKind : int { kCopyByAddress = 4 };
+enum Advice : int { kCoarseGrained = 100 };
 
 struct alignas(8) DeviceProperties {
   char before[1160];
@@ -44,6 +45,7 @@ struct KernelNodeParameters {
   X(hipSetDevice, int)                                                                           \
   X(hipDeviceEnablePeerAccess, int, unsigned)                                                    \
   X(hipMemcpyAsync, void*, const void*, size_t, CopyKind, Queue*)                                \
+  X(hipMemAdvise, const void*, size_t, Advice, int)                                              \
   X(hipModuleLoadData, Module**, const void*)                                                    \
   X(hipGraphAddKernelNode, Node**, Graph*, Node* const*, size_t, const KernelNodeParameters*)    \
   X(hipGraphExecKernelNodeSetParams, GraphInstance*, Node*, const KernelNodeParameters*)

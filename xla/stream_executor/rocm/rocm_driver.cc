@@ -46,6 +46,11 @@ class RocmDriver final : public VendorDriver {
     return hipDeviceEnablePeerAccess(peer.description.ordinal, 0);
   }
 
+  // It starts out fine-grained, where an MI200 silently drops the float atomics that scatters use.
+  absl::Status PrepareUnified(void* data, size_t size, int ordinal) const override {
+    return hipMemAdvise(data, size, kCoarseGrained, ordinal);
+  }
+
   absl::StatusOr<Module*> LoadModule(const std::string& image) const override {
     Module* module = nullptr;
     KILN_RETURN_IF_ERROR(hipModuleLoadData(&module, image.data()));

@@ -47,18 +47,16 @@ filegroup(
     ],
 )
 
+exports_files(["kernels.cc"])
+
 [genrule(
     name = platform + "_kernels",
-    srcs = [
-        "kernels.cc",
-        "//xla/runtime/emulator:grid_abi.h",
-    ],
+    srcs = ["kernels.cc"],
     outs = ["kernels." + platform],
-    cmd = PREFIX + "/bin/clang -std=c++20 -O2 -fno-exceptions -I. %s $(location kernels.cc) -o $@" % flags,
+    cmd = PREFIX + "/bin/clang -std=c++20 -O2 -fno-exceptions %s $(location kernels.cc) -o $@" % flags,
 ) for platform, flags in {
     "cuda": "--no-default-config --target=nvptx64-nvidia-cuda -march=sm_80 -S",
     "rocm": "--no-default-config --target=amdgcn-amd-amdhsa -mcpu=gfx942 -nogpulib -nostdlib",
-    "emulator": "-fPIC -c",
 }.items()]
 
 kiln_library(
@@ -73,13 +71,11 @@ kiln_library(
     ],
     data = [
         "kernels.cuda",
-        "kernels.emulator",
         "kernels.rocm",
         ":test_drivers",
     ],
     deps = [
         "//xla/base",
-        "//xla/runtime/emulator:grid_abi",
         "//xla/stream_executor",
     ],
 )

@@ -58,11 +58,17 @@ TEST_P(ExecutorTest, HonoursMemoryOptions) {
   EXPECT_EQ(driver_allocations({.fraction = 2}, "AllocateUnified"), 4);
 
   const std::unique_ptr<GpuDevice> small = Open(1, {.fraction = 0.25, .collective_bytes = kMiB});
-  EXPECT_THAT(small->memory().Allocate(257 * kMiB).status().message(), HasSubstr("limit is 268435456"));
+  EXPECT_THAT(small->memory().Allocate(257 * kMiB).status().message(), HasSubstr("limit is 256.00 MiB"));
   EXPECT_OK(small->memory(MemorySpace::kCollective).Allocate(kMiB).status());
   EXPECT_FALSE(small->memory(MemorySpace::kCollective).Allocate(kMiB + 1).ok());
   EXPECT_FALSE(GpuDevice::Open(*driver_, 1, {.fraction = 0}).ok());
   EXPECT_THAT(MemoryOptions().SetAllocator("best").message(), HasSubstr("'best'"));
+}
+
+TEST_P(ExecutorTest, UnifiedMemoryTakesFloatAtomics) {
+  const int64_t before = control_.count("Advise");
+  EXPECT_OK(Open(1, {.fraction = 2})->memory().Allocate(1).status());
+  EXPECT_EQ(control_.count("Advise") - before, IsCuda() ? 0 : 1);
 }
 
 TEST_P(ExecutorTest, PreallocatesWhatIsLeft) {

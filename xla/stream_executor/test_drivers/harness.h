@@ -26,7 +26,7 @@ struct TestDriver {
   decltype(&KilnTestDriverLiveHandles) live_handles;
 };
 
-// The module with Add(Ints, Ints) -> Ints and Less(Ints, Ints) -> bool, for "cuda", "rocm" or "emulator".
+// The module with Add(Ints, Ints) -> Ints and Less(Ints, Ints) -> bool, for "cuda" or "rocm".
 std::string TestKernels(std::string_view platform);
 
 }  // namespace kiln

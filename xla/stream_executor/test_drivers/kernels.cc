@@ -1,20 +1,12 @@
 // Kernels for tests, compiled for each platform. One thread does all the work, on arrays of four ints.
 #ifdef __x86_64__
 
-#include "xla/runtime/emulator/grid_abi.h"
-
-struct Description {
-  kiln::EmulatedDescription kernel = {.warp_size = 32, .argument_count = 3};
-  int64_t argument_bytes[3];
-};
-
-#define KERNEL(name, Result, count)                                                                       \
-  static void name##Body(const int* a, const int* b, Result* out);                                        \
-  extern "C" const Description name##_description = {.argument_bytes = {16, 16, count * sizeof(Result)}}; \
-  extern "C" void name(void* const* arguments) {                                                          \
-    name##Body(static_cast<int*>(arguments[0]), static_cast<int*>(arguments[1]),                          \
-               static_cast<Result*>(arguments[2]));                                                       \
-  }                                                                                                       \
+#define KERNEL(name, Result)                                                     \
+  static void name##Body(const int* a, const int* b, Result* out);               \
+  extern "C" void name(void* const* arguments) {                                 \
+    name##Body(static_cast<int*>(arguments[0]), static_cast<int*>(arguments[1]), \
+               static_cast<Result*>(arguments[2]));                              \
+  }                                                                              \
   static void name##Body(const int* a, const int* b, Result* out)
 
 #else
@@ -23,11 +15,11 @@ struct Description {
 #else
 #define ENTRY __attribute__((nvptx_kernel))
 #endif
-#define KERNEL(name, Result, count) extern "C" ENTRY void name(const int* a, const int* b, Result* out)
+#define KERNEL(name, Result) extern "C" ENTRY void name(const int* a, const int* b, Result* out)
 #endif
 
-KERNEL(Add, int, 4) {
+KERNEL(Add, int) {
   for (int i = 0; i < 4; ++i) out[i] = a[i] + b[i];
 }
 
-KERNEL(Less, bool, 1) { *out = *a < *b; }
+KERNEL(Less, bool) { *out = *a < *b; }

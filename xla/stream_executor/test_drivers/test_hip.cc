@@ -75,6 +75,12 @@ absl::Status EnablePeerDevice(int device, unsigned flags) {
   return flags == 0 ? EnablePeer(*peer) : Refuse(kInvalidValue, "The flags must be 0");
 }
 
+absl::Status Advise(const void* address, size_t, hip::Advice advice, int device) {
+  if (advice != hip::kCoarseGrained) return Refuse(kInvalidValue, "That advice is not simulated");
+  KILN_RETURN_IF_ERROR(ContextOf(device).status());
+  return simulated::OrdinalOf(address).status();
+}
+
 absl::Status Copy(void* to, const void* from, size_t size, hip::CopyKind kind, Queue* queue) {
   return kind == hip::kCopyByAddress ? simulated::Copy(from, to, size, queue)
                                      : Refuse(kInvalidValue, "That kind of copy is not simulated");
@@ -94,6 +100,7 @@ KILN_EXPORT(hipGetDevicePropertiesR0600, Open, false, GetProperties)
 KILN_EXPORT(hipSetDevice, MakeCurrent, false, MakeCurrent)
 KILN_EXPORT(hipDeviceEnablePeerAccess, EnablePeer, true, EnablePeerDevice)
 KILN_EXPORT(hipMemcpyAsync, Copy, true, Copy)
+KILN_EXPORT(hipMemAdvise, Advise, true, Advise)
 KILN_EXPORT(hipModuleLoadData, LoadModule, true, LoadModule)
 KILN_EXPORT(hipGraphAddKernelNode, AddKernelNode, true, AddKernelNode<hip::KernelNodeParameters>)
 KILN_EXPORT(hipGraphExecKernelNodeSetParams, SetKernelNode, true, SetKernelNode<hip::KernelNodeParameters>)

@@ -123,12 +123,14 @@ class Matcher {
   static bool IsPlainDot(Value value) {
     if (value->opcode != kDot || !IsNarrowOrSingle(value.type())) return false;
     const auto& dimensions = value->get<DotDimensions>();
-    const ElementType type = value->operands[0].type();
     const bool needs_all_bits = dimensions.algorithm == DotAlgorithm::kOther ||
                                 (dimensions.highest_precision && dimensions.algorithm != DotAlgorithm::kTf32);
+    const auto may_round = [&](Value factor) {
+      return IsNarrowOrSingle(factor.type()) && !(factor.type() == ElementType::kF32 && needs_all_bits);
+    };
     return dimensions.lhs_contracting.size() == 1 &&
-           value->operands[0].dimensions()[dimensions.lhs_contracting[0]] > 1 && IsNarrowOrSingle(type) &&
-           !(type == ElementType::kF32 && needs_all_bits);
+           value->operands[0].dimensions()[dimensions.lhs_contracting[0]] > 1 &&
+           std::ranges::all_of(value->operands, may_round);
   }
 
   // Goes back through what changes no element but by rounding, as long as nothing else uses the values on the

@@ -52,6 +52,7 @@ bool Catalog::MultipliesFp8(ElementType lhs, ElementType rhs) const {
 
 bool Catalog::FollowsRules(const MatmulProblem& problem) const {
   const ElementType operand = problem.lhs.type, result = problem.result.type;
+  if (problem.batch > libraries::kLargestBlasLtBatch) return false;
   if (problem.has_aux && (problem.n % 8 != 0 || IsFp8(result))) return false;
   if (IsFp8(operand)) {
     // The type of the library's matrix C, which also decides the bias's.

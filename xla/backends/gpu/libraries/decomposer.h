@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "xla/backends/gpu/libraries/array.h"
 #include "xla/backends/gpu/libraries/catalog.h"
+#include "xla/passes/tensor.h"
 
 namespace kiln::gpu {
 
@@ -20,21 +20,21 @@ class Decomposer {
  public:
   explicit Decomposer(Catalog& catalog) : catalog_(catalog) {}
 
-  Arrays Potrf(const Array& a, bool lower);  // The factor, with the other half of `a`, and info.
-  Arrays Getrf(const Array& a);              // The factors, the pivots counted from 1, and info.
-  Arrays Geqrf(const Array& a);
-  Array Orgqr(const Array& reflectors, const Array& taus);
-  Array Ormqr(const Array& reflectors, const Array& taus, const Array& c, bool left, bool adjoint);
-  Arrays Syevd(const Array& a, bool lower);
-  Arrays Gesvd(const Array& a, const SvdOptions& options);  // Of any shape.
+  Tensors Potrf(const Tensor& a, bool lower);  // The factor, with the other half of `a`, and info.
+  Tensors Getrf(const Tensor& a);              // The factors, the pivots counted from 1, and info.
+  Tensors Geqrf(const Tensor& a);
+  Tensor Orgqr(const Tensor& reflectors, const Tensor& taus);
+  Tensor Ormqr(const Tensor& reflectors, const Tensor& taus, const Tensor& c, bool left, bool adjoint);
+  Tensors Syevd(const Tensor& a, bool lower);
+  Tensors Gesvd(const Tensor& a, const SvdOptions& options);  // Of any shape.
 
   // These give nothing where the operation's own expansion should serve.
-  std::optional<Arrays> PotrfByLibrary(const Array& a, bool lower);
-  std::optional<Array> TrsmByLibrary(const Array& a, const Array& b, const Triangle& triangle);
+  std::optional<Tensors> PotrfByLibrary(const Tensor& a, bool lower);
+  std::optional<Tensor> TrsmByLibrary(const Tensor& a, const Tensor& b, const Triangle& triangle);
 
  private:
   // Completes `problem` from its first operand. The operands and results are in the library's own layout.
-  std::optional<Arrays> Call(libraries::DecompositionProblem problem, const Arrays& operands);
+  std::optional<Tensors> Call(libraries::DecompositionProblem problem, const Tensors& operands);
 
   Catalog& catalog_;
 };

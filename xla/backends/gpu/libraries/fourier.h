@@ -1,9 +1,9 @@
 // FFTs as calls to cuFFT and hipFFT, or else as array operations.
 #pragma once
 
-#include "xla/backends/gpu/libraries/array.h"
 #include "xla/backends/gpu/libraries/catalog.h"
 #include "xla/hlo/ir.h"
+#include "xla/passes/tensor.h"
 
 namespace kiln::gpu {
 
@@ -12,6 +12,6 @@ bool LowerFfts(Module& module, Catalog& catalog);
 
 // The transform of a complex array along one axis, of any length, in O(n log n). Neither direction divides by
 // n.
-Array ExpandFft(const Array& signal, int64_t axis, bool inverse);
+Tensor ExpandFft(const Tensor& signal, int64_t axis, bool inverse);
 
 }  // namespace kiln::gpu

@@ -171,6 +171,14 @@ TEST(Products, StayWhereGeneratedCodeIsBetter) {
   EXPECT_THAT(Steps(kDot, {"sm_90a"}, {.gpu_use_libraries = false}), ElementsAre("dot"));
 }
 
+TEST(Products, LeaveABatchThatIsTooLargeForTheLibrarysGrid) {
+  constexpr std::string_view kBatched =
+      "x = f32[65535,32,32] parameter(0)  z = f32[65535,32,32] dot(x, x), lhs_batch_dims={0},"
+      " rhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_contracting_dims={1}";
+  EXPECT_THAT(Steps(kBatched), ElementsAre(Has("batch=65535")));
+  EXPECT_THAT(Steps(With(kBatched, "65535", "65536")), ElementsAre("dot"));
+}
+
 // An emulated GPU whose libraries are those of another, so that they decline what the static rules allow.
 class MislabelledDevice final : public Device {
  public:

@@ -33,9 +33,9 @@ struct Request {
   Decomposer& decomposer;
   const Instruction& instruction;
   const CustomCall& call;
-  Arrays operands;
+  Tensors operands;
 
-  const Array& a() const { return operands[0]; }
+  const Tensor& a() const { return operands[0]; }
   int64_t m() const { return a().size(kRows); }
   int64_t n() const { return a().size(kColumns); }
   char Letter(std::string_view name) const { return LapackOption(call, name); }
@@ -43,7 +43,7 @@ struct Request {
 };
 
 // Empty if the operands do not fit together. A null array stands for a result that means nothing.
-using Answer = Arrays;
+using Answer = Tensors;
 
 Answer Potrf(const Request& r) { return r.m() == r.n() ? r.decomposer.Potrf(r.a(), r.IsLower()) : Answer(); }
 Answer Getrf(const Request& r) { return r.decomposer.Getrf(r.a()); }
@@ -56,7 +56,7 @@ Answer Orgqr(const Request& r) {
 }
 
 Answer Ormqr(const Request& r) {
-  const Array &taus = r.operands[1], &c = r.operands[2];
+  const Tensor &taus = r.operands[1], &c = r.operands[2];
   const bool left = Flag(r.call, "left");
   if (r.m() != c.size(left ? kRows : kColumns) || taus.size(kColumns) > std::min(r.m(), r.n())) return {};
   return {r.decomposer.Ormqr(r.a(), taus, c, left, Flag(r.call, "transpose"))};
@@ -64,7 +64,7 @@ Answer Ormqr(const Request& r) {
 
 Answer Sytrd(const Request& r) {
   if (r.m() != r.n()) return {};
-  Arrays results = algorithms::Sytrd(r.a(), r.IsLower());
+  Tensors results = algorithms::Sytrd(r.a(), r.IsLower());
   results.emplace_back();
   return results;
 }
@@ -74,31 +74,31 @@ Answer Svd(const Request& r, bool by_jacobi, auto arrange) {
   const SvdOptions options{.wants_vectors = mode == 'A' || mode == 'S' || Flag(r.call, "compute_uv"),
                            .is_full = mode == 'A' || Flag(r.call, "full_matrices"),
                            .by_jacobi = by_jacobi};
-  const Arrays results = r.decomposer.Gesvd(r.a(), options);
+  const Tensors results = r.decomposer.Gesvd(r.a(), options);
   const auto [second, third] =
-      options.wants_vectors ? arrange(results[1], results[2]) : std::pair<Array, Array>();
+      options.wants_vectors ? arrange(results[1], results[2]) : std::pair<Tensor, Tensor>();
   return {{}, results[0], second, third, results[3]};
 }
 
 // JAX passes a wide matrix to the GPU as its transpose, and so gets the vectors the other way round.
 Answer Gesvd(const Request& r) {
-  return Svd(r, /*by_jacobi=*/false, [&](const Array& u, const Array& vt) {
+  return Svd(r, /*by_jacobi=*/false, [&](const Tensor& u, const Tensor& vt) {
     return Flag(r.call, "transposed") ? std::pair(vt, u) : std::pair(u, vt);
   });
 }
 
 Answer Gesdd(const Request& r) {
   return Svd(r, std::max(r.m(), r.n()) <= kLargestJacobiSvd,
-             [](const Array& u, const Array& vt) { return std::pair(u, vt); });
+             [](const Tensor& u, const Tensor& vt) { return std::pair(u, vt); });
 }
 
 Answer Gesvdj(const Request& r) {
   return Svd(r, /*by_jacobi=*/true,
-             [](const Array& u, const Array& vt) { return std::pair(u, Adjoint(vt)); });
+             [](const Tensor& u, const Tensor& vt) { return std::pair(u, Adjoint(vt)); });
 }
 
 Answer Trsm(const Request& r) {
-  const Array& b = r.operands[1];
+  const Tensor& b = r.operands[1];
   const Triangle triangle{.lower = r.IsLower(),
                           .left_side = r.Letter("side") == 'L',
                           .unit_diagonal = r.Letter("diag") == 'U',
@@ -106,7 +106,7 @@ Answer Trsm(const Request& r) {
                                        : r.Letter("trans_x") == 'T' ? Triangle::Transpose::kTranspose
                                                                     : Triangle::Transpose::kAdjoint};
   if (r.m() != r.n() || r.m() != b.size(triangle.left_side ? kRows : kColumns)) return {};
-  if (const std::optional<Array> x = r.decomposer.TrsmByLibrary(r.a(), b, triangle)) return {*x};
+  if (const std::optional<Tensor> x = r.decomposer.TrsmByLibrary(r.a(), b, triangle)) return {*x};
   return {b.With(b.builder().Infer(Opcode::kTriangularSolve, ValuesOf(r.operands), triangle)->result())};
 }
 
@@ -118,13 +118,13 @@ Answer Gtsv(const Request& r) {
   if (below.sizes() != diagonal.sizes() || above.sizes() != diagonal.sizes() || r.n() != b.size(kRows)) {
     return {};
   }
-  const Arrays results =
+  const Tensors results =
       algorithms::Gtsv(below.Transposed(), diagonal.Transposed(), above.Transposed(), b, kPerturbs);
   return r.instruction.shapes.size() == 1 ? Answer{results[0]} : Answer{{}, {}, {}, results[0], results[1]};
 }
 
 Answer Syrk(const Request& r) {
-  const Array a = Flag(r.call, "transpose") ? r.a().Transposed() : r.a(), &c = r.operands[1];
+  const Tensor a = Flag(r.call, "transpose") ? r.a().Transposed() : r.a(), &c = r.operands[1];
   if (c.size(kRows) != a.size(kRows) || c.size(kColumns) != a.size(kRows)) return {};
   return {MatrixProduct(a, a.Transposed()) * r.operands[2] + c * r.operands[3]};
 }
@@ -142,7 +142,8 @@ Answer PermutationOfPivots(const Request& r) {
 
 Answer ThreeFry(const Request& r) {
   const Values words = ValuesOf(r.operands);
-  return ArraysOf(r.a().builder(), ThreeFry2x32(r.a().builder(), {words[0], words[1]}, {words[2], words[3]}));
+  return TensorsOf(r.a().builder(),
+                   ThreeFry2x32(r.a().builder(), {words[0], words[1]}, {words[2], words[3]}));
 }
 
 struct Routine {
@@ -192,12 +193,12 @@ std::string_view RoutineName(std::string_view target) {
 }
 
 // Flattens the batch, which the first operand decides. A scalar serves the whole batch.
-std::optional<Arrays> AsMatrices(Builder& builder, ValueSpan operands, std::string_view ranks) {
+std::optional<Tensors> AsMatrices(Builder& builder, ValueSpan operands, std::string_view ranks) {
   const int64_t batch_rank =
       operands.size() == ranks.size() ? operands[0].shape().rank() - (ranks[0] - '0') : -1;
   if (batch_rank < 0) return std::nullopt;
   const DimensionSpan batch = DimensionSpan(operands[0].dimensions()).first(batch_rank);
-  Arrays arrays;
+  Tensors arrays;
   for (size_t i = 0; i < operands.size(); ++i) {
     const int64_t rank = ranks[i] - '0';
     Value operand = operands[i];
@@ -233,7 +234,7 @@ absl::StatusOr<Values> Lower(Builder& builder, Decomposer& decomposer, const Rou
                            absl::StrJoin(instruction.shapes, ", "), ") in these layouts\n  in ",
                            Describe(instruction));
   };
-  const std::optional<Arrays> operands = AsMatrices(builder, instruction.operands, routine.ranks);
+  const std::optional<Tensors> operands = AsMatrices(builder, instruction.operands, routine.ranks);
   if (!operands || instruction.shapes.empty() || !HasUsualLayout(routine, instruction)) return mismatch();
   const ElementType type = operands->front().type();
   if (routine.type != kToken ? type != routine.type
@@ -288,13 +289,14 @@ std::optional<Values> LowerTriangular(Builder& builder, Decomposer& decomposer,
   const Shape& shape = instruction.shape();
   const Triangle& triangle = instruction.get<Triangle>();
   const bool is_solve = instruction.opcode == Opcode::kTriangularSolve;
-  Arrays operands = *AsMatrices(builder, instruction.operands, is_solve ? "22" : "2");
-  for (Array& operand : operands) operand = operand.As(IsNarrowFloat(shape.type) ? kF32 : shape.type);
-  std::optional<Array> result;
+  Tensors operands = *AsMatrices(builder, instruction.operands, is_solve ? "22" : "2");
+  for (Tensor& operand : operands) operand = operand.As(IsNarrowFloat(shape.type) ? kF32 : shape.type);
+  std::optional<Tensor> result;
   if (is_solve) {
     result = decomposer.TrsmByLibrary(operands[0], operands[1], triangle);
-  } else if (const std::optional<Arrays> results = decomposer.PotrfByLibrary(operands[0], triangle.lower)) {
-    const Array &factor = (*results)[0], rows = factor.Positions(kRows), columns = factor.Positions(kColumns);
+  } else if (const std::optional<Tensors> results = decomposer.PotrfByLibrary(operands[0], triangle.lower)) {
+    const Tensor &factor = (*results)[0], rows = factor.Positions(kRows),
+                 columns = factor.Positions(kColumns);
     result = Where(triangle.lower ? rows < columns : rows > columns, 0,
                    Where(Equal((*results)[1], 0), factor, NAN));
   }

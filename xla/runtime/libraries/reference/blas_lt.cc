@@ -154,7 +154,8 @@ struct Call {
         (!IsFp8(d.type) && (d_scale || amax))) {
       return kInvalidValue;
     }
-    if ((epilogue & kAuxBit) && !(epilogue & kGeluBit)) return kNotSupported;
+    if (d.batch > kLargestBlasLtBatch || ((epilogue & kAuxBit) && !(epilogue & kGeluBit)))
+      return kNotSupported;
     return (IsFp8(a.type) ? SupportsFp8() : SupportsOthers()) ? kSuccess : kNotSupported;
   }
 
@@ -281,7 +282,10 @@ int FindAlgorithms(void* handle, void* operation, void* a, void* b, void* c, voi
   for (int i = 0; i < 4; ++i) {
     algorithm.alignments[i] = reader.Take<uint32_t>(call.dialect.alignments[i], call.is_amd() ? 16 : 256);
   }
-  if (!reader.TookAll()) return kInvalidValue;
+  // The library would offer algorithms that lose the f32 sums, which the references must not hide.
+  const bool keeps_sums = reader.Take<uint32_t>(call.dialect.split_sums) == kSplitSumsInComputeType;
+  if (!reader.TookAll() || (!call.is_amd() && IsNarrowFloat(call.d.type) && !keeps_sums))
+    return kInvalidValue;
   const bool is_small = call.d.batch * call.d.rows * call.d.columns <= kLargestWithChoice / call.depth();
   *count = std::min(capacity, is_small && limit >= kWorkspaceBytes ? 2 : 1);
   auto* result = static_cast<std::byte*>(results);
