@@ -1,10 +1,11 @@
 #include "xla/backends/object_cache.h"
 
+#include <mutex>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/synchronization/mutex.h"
+#include "xla/base/fork_safe_mutex.h"
 
 namespace kiln {
 namespace {
@@ -15,7 +16,7 @@ constexpr size_t kGenerationBytes = size_t{8} << 20;
 class ObjectCache {
  public:
   std::optional<std::string> Find(const Target& target, const std::string& text) {
-    const absl::MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     for (const Generation* generation : {&newer_, &older_}) {
       const auto found = generation->find(text);
       if (found == generation->end() || found->second.target != target) continue;
@@ -27,7 +28,7 @@ class ObjectCache {
   }
 
   void Keep(const Target& target, const std::string& text, const std::string& object) {
-    const absl::MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     Add(target, text, object);
   }
 
@@ -47,7 +48,7 @@ class ObjectCache {
     newer_bytes_ += text.size() + object.size() + target.features.size() * sizeof(std::string);
   }
 
-  absl::Mutex mutex_;
+  ForkSafeMutex mutex_;
   Generation newer_, older_;
   size_t newer_bytes_ = 0;
 };

@@ -1,17 +1,27 @@
 #include "xla/client/completion.h"
 
+#include <atomic>
 #include <mutex>
 #include <utility>
 #include <vector>
 
-#include "absl/synchronization/notification.h"
+#include "absl/base/no_destructor.h"
+#include "xla/base/fork_safe_mutex.h"
 
 namespace kiln::client {
+namespace {
+
+// Orders OnReady and Finish. All completions share it, so that a forked child can finish any of them.
+std::mutex& Mutex() {
+  static absl::NoDestructor<ForkSafeMutex> mutex;
+  return *mutex;
+}
+
+}  // namespace
 
 struct Completion::State {
-  absl::Notification finished;
-  absl::Status status;  // Constant once finished.
-  std::mutex mutex;     // Orders OnReady and Finish.
+  std::atomic<int> is_finished = 0;  // Of the size that the system can wait on.
+  absl::Status status;               // Constant once finished.
   std::vector<Callback> callbacks;
 };
 
@@ -21,29 +31,37 @@ Completion Completion::Pending() {
   return completion;
 }
 
-void Completion::Finish(absl::Status status) const {
-  std::vector<Callback> callbacks;
-  {
-    const std::lock_guard lock(state_->mutex);
-    if (IsReady()) return;
-    state_->status = std::move(status);
-    state_->finished.Notify();
-    callbacks.swap(state_->callbacks);
-  }
-  for (Callback& callback : callbacks) std::move(callback)(state_->status);
+Completion Completion::Failed(absl::Status error) {
+  Completion completion = Pending();
+  completion.Finish(std::move(error));
+  return completion;
 }
 
-bool Completion::IsReady() const { return state_ == nullptr || state_->finished.HasBeenNotified(); }
+void Completion::Finish(absl::Status status) const {
+  const std::shared_ptr<State> state = state_;  // A waiter may destroy this object.
+  std::vector<Callback> callbacks;
+  {
+    const std::lock_guard lock(Mutex());
+    if (IsReady()) return;
+    state->status = std::move(status);
+    state->is_finished = 1;
+    callbacks.swap(state->callbacks);
+  }
+  state->is_finished.notify_all();
+  for (Callback& callback : callbacks) std::move(callback)(state->status);
+}
+
+bool Completion::IsReady() const { return state_ == nullptr || state_->is_finished != 0; }
 
 absl::Status Completion::Wait() const {
   if (state_ == nullptr) return absl::OkStatus();
-  state_->finished.WaitForNotification();
+  state_->is_finished.wait(0);
   return state_->status;
 }
 
 void Completion::OnReady(Callback callback) const {
-  if (state_ != nullptr) {
-    const std::lock_guard lock(state_->mutex);
+  if (!IsReady()) {
+    const std::lock_guard lock(Mutex());
     if (!IsReady()) {
       state_->callbacks.push_back(std::move(callback));
       return;

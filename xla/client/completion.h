@@ -15,6 +15,7 @@ class Completion {
 
   Completion() = default;  // Has already succeeded.
   static Completion Pending();
+  static Completion Failed(absl::Status error);
   void Finish(absl::Status status) const;  // Of one made by Pending. Only the first call counts.
 
   bool IsReady() const;

@@ -5,8 +5,10 @@
 
 #include "absl/memory/memory.h"
 #include "xla/base/status.h"
+#include "xla/client/interrupt_watcher.h"
 #include "xla/runtime/platforms.h"
 #include "xla/stream_executor/host/host_device.h"
+#include "xla/stream_executor/loop_signal.h"
 
 namespace kiln::client {
 namespace {
@@ -24,6 +26,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Create(kiln::Device& processor, 
   KILN_ASSIGN_OR_RETURN(device->streams_.compute, processor.CreateStream());
   KILN_ASSIGN_OR_RETURN(device->streams_.upload, processor.CreateStream());
   KILN_ASSIGN_OR_RETURN(device->streams_.download, processor.CreateStream());
+  WatchGpu(*device);
   return device;
 }
 
@@ -33,7 +36,8 @@ absl::StatusOr<std::unique_ptr<Device>> Device::CreateFor(std::string_view targe
 }
 
 Device::~Device() {
-  queue_.Cancel();
+  if (is_gpu()) StopWatchingGpu(*this);
+  Cancel();
   queue_.last().Wait().IgnoreError();
   std::unique_lock lock(mutex_);
   work_done_.wait(lock, [this] { return finished_ == started_; });
@@ -42,7 +46,8 @@ Device::~Device() {
 absl::StatusOr<std::shared_ptr<void>> Device::Allocate(int64_t size, Place place) {
   MemoryPool& pool = processor_.memory(place == Place::kHost ? MemorySpace::kPinned : MemorySpace::kDevice);
   absl::StatusOr<DeviceMemory> memory = pool.Allocate(size);
-  for (bool may_free_more = is_gpu(); may_free_more && absl::IsResourceExhausted(memory.status());) {
+  for (bool may_free_more = true; may_free_more && absl::IsResourceExhausted(memory.status());) {
+    if (!is_gpu() && size <= processor_.description().memory_bytes) queue_.last().Wait().IgnoreError();
     may_free_more = WaitForAnyWork();
     memory = pool.Allocate(size);
   }
@@ -56,7 +61,10 @@ void Device::Track(const Completion& done) {
   }
   done.OnReady([this](const absl::Status&) {
     const std::lock_guard lock(mutex_);
-    ++finished_;
+    if (++finished_ == loops_stop_until_) {
+      loops_stop_until_ = 0;
+      --processor_.loop_signal()->requests;
+    }
     work_done_.notify_all();
   });
 }
@@ -75,7 +83,24 @@ void Device::WaitForRoom(int64_t result_bytes, int64_t arena_bytes) {
   }
 }
 
+Device::WorkCounts Device::work() const {
+  const std::lock_guard lock(mutex_);
+  return {started_, finished_};
+}
+
+void Device::StopLoops() {
+  const std::lock_guard lock(mutex_);
+  if (finished_ == started_ || processor_.loop_signal() == nullptr) return;
+  if (std::exchange(loops_stop_until_, started_) == 0) ++processor_.loop_signal()->requests;
+}
+
+void Device::Cancel() {
+  queue_.Cancel();
+  StopLoops();
+}
+
 bool Device::WaitUntilIdle(std::chrono::steady_clock::time_point deadline) {
+  if (!queue_.WaitUntilIdle(deadline)) return false;
   std::unique_lock lock(mutex_);
   return work_done_.wait_until(lock, deadline, [this] { return finished_ == started_; });
 }

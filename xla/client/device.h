@@ -27,6 +27,11 @@ class Device {
     std::unique_ptr<Stream> compute, upload, download;
   };
 
+  // Of a GPU's runs and copies.
+  struct WorkCounts {
+    int64_t started = 0, finished = 0;
+  };
+
   static absl::StatusOr<std::unique_ptr<Device>> Create(int ordinal = 0);  // On the host.
   static absl::StatusOr<std::unique_ptr<Device>> Create(kiln::Device& processor, int ordinal);
   // On the first processor of the kind that a program's target asks for. The empty target means the host.
@@ -40,14 +45,18 @@ class Device {
   // Runs long programs. For a GPU, that means feeding them to the compute stream.
   WorkQueue& queue() { return queue_; }
 
-  // If a GPU is full, this waits for unfinished work to let go of its memory.
+  // If the memory is full, this waits for unfinished work to let go of its memory.
   absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t size, Place place = Place::kDevice);
 
   // Counts work on a GPU's streams as unfinished until `done`.
   void Track(const Completion& done);
   // Blocks while a GPU has much unfinished work, or has any and is short of memory for another run.
   void WaitForRoom(int64_t result_bytes, int64_t arena_bytes);
-  // False if a GPU still has unfinished work at the deadline.
+  WorkCounts work() const;
+  // Makes the loops inside a GPU's kernels give up, until the work that has started is done.
+  void StopLoops();
+  void Cancel();  // That, and the work of the queue.
+  // False if there is still unfinished work at the deadline.
   bool WaitUntilIdle(std::chrono::steady_clock::time_point deadline);
 
  private:
@@ -57,10 +66,11 @@ class Device {
 
   kiln::Device& processor_;
   const int ordinal_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable work_done_;
   int64_t started_ = 0, finished_ = 0;
-  int64_t largest_arena_ = 0;  // Of the runs since the GPU was last idle.
+  int64_t loops_stop_until_ = 0;  // A value of `finished_`, or 0 if they may run.
+  int64_t largest_arena_ = 0;     // Of the runs since the GPU was last idle.
   Streams streams_;
   WorkQueue queue_;
 };

@@ -4,6 +4,8 @@
 
 #include "absl/algorithm/container.h"
 #include "xla/base/status.h"
+#include "xla/runtime/interrupts.h"
+#include "xla/stream_executor/loop_signal.h"
 
 namespace kiln::client {
 namespace {
@@ -18,6 +20,14 @@ bool MayOverwrite(const Buffer& buffer, const Contents& contents, bool is_queued
   return !buffer.IsBeingCopied() && (is_queued || (device.is_gpu() && device.queue().last().IsReady()));
 }
 
+int64_t LoopStopsOf(absl::Span<Device* const> gpus) {
+  int64_t stops = 0;
+  for (const Device* gpu : gpus) {
+    if (const LoopSignal* const signal = gpu->processor().loop_signal()) stops += signal->stops;
+  }
+  return stops;
+}
+
 // Outlives a run's work on all of its GPUs.
 class Retirement {
  public:
@@ -30,7 +40,7 @@ class Retirement {
     for (const Completion& earlier : frame_.upstream) {
       if (earlier.IsReady()) Report(earlier.Wait());
     }
-    done_.Finish(absl::OkStatus());
+    done_.Finish(LoopStopsOf(frame_.devices) == frame_.loop_stops ? absl::OkStatus() : RunCancelled());
   }
 
   // A fault is reported at once, since the other GPUs may be waiting for the one that has it.
@@ -48,6 +58,7 @@ class Retirement {
 
 absl::Status Frame::TakeArguments(absl::Span<Buffer* const> arguments) {
   const bool is_gpu = devices[0]->is_gpu();
+  if (is_gpu) loop_stops = LoopStopsOf(devices);
   const auto note = [](std::vector<Completion>& list, const Completion& completion) {
     if (!completion.HasSucceeded() && (list.empty() || list.back() != completion)) list.push_back(completion);
   };
@@ -117,7 +128,8 @@ Frame Frame::Detach() {
                  .results = std::move(results),
                  .dependencies = std::move(dependencies),
                  .upstream = std::move(upstream),
-                 .staged = std::move(staged)};
+                 .staged = std::move(staged),
+                 .loop_stops = loop_stops};
   detached.in_use.reserve(result_memory.size() + holds.size());
   detached.in_use.assign(result_memory.begin(), result_memory.end());
   for (const std::shared_ptr<const Contents>& hold : holds) detached.in_use.push_back(hold->memory);

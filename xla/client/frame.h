@@ -51,6 +51,7 @@ struct Frame {
   std::vector<Completion> dependencies;  // The run starts once these have succeeded.
   std::vector<Completion> upstream;      // Earlier work on the GPUs, whose faults spoil the arguments.
   std::vector<Staged> staged;
+  int64_t loop_stops = 0;  // How often the GPUs' loops had given up before the run.
 };
 
 }  // namespace kiln::client

@@ -2,13 +2,19 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "xla/base/status.h"
 #include "xla/client/frame.h"
+#include "xla/client/interrupt_watcher.h"
+#include "xla/runtime/collectives/operation.h"
 #include "xla/runtime/collectives/team.h"
+#include "xla/runtime/interrupts.h"
+#include "xla/runtime/program_text.h"
 #include "xla/runtime/proto_conversion.h"
 
 namespace kiln::client {
@@ -17,6 +23,25 @@ namespace {
 // Handing a run to the queue's thread and waking the caller afterwards would be a noticeable share of a run
 // shorter than this.
 constexpr std::chrono::nanoseconds kLongestInlineRun = std::chrono::milliseconds(5);
+
+// Queued runs already hold their results' memory, so a caller must not get far ahead.
+constexpr int64_t kLongestQueue = 8;
+constexpr int64_t kMemoryOverQueuedBytes = 16;
+
+// Good to a tick of the system, which is enough here, and several times quicker to read than a fine clock.
+std::chrono::nanoseconds CoarseTime() {
+  timespec time;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+// Returns false if Ctrl-C came meanwhile, and the call is to end.
+bool WaitWithoutInterrupt(absl::FunctionRef<void()> wait) {
+  std::atomic<int32_t> was_interrupted = 0;
+  const InterruptScope scope(was_interrupted);
+  wait();
+  return was_interrupted == 0;
+}
 
 // Runs that span processes pass through this queue too, so that they start in the order of their calls.
 WorkQueue& ClusterQueue() {
@@ -33,8 +58,7 @@ absl::StatusOr<std::shared_ptr<Program>> Program::Load(Artifact artifact) {
 
 absl::StatusOr<std::shared_ptr<Program>> Program::Load(Artifact artifact, absl::Span<const Seat> seats,
                                                        std::shared_ptr<Cluster> cluster) {
-  const int64_t device_count = int64_t{std::max(artifact.program.replica_count(), 1)} *
-                               std::max(artifact.program.partition_count(), 1);
+  const int device_count = collectives::DeviceCount(artifact.program);
   KILN_REQUIRE(device_count == seats.size(), artifact.program.name(), " is a program for ", device_count,
                " devices, not ", seats.size());
   std::shared_ptr<Program> program(new Program);
@@ -108,11 +132,18 @@ absl::Status Program::CheckArguments(absl::Span<Device* const> devices,
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Program::Prepare(Frame& frame, absl::Span<Buffer* const> arguments,
-                                      const ExecuteOptions& options) const {
+int64_t Program::LongestQueue(const Device& device) const {
+  if (device.is_gpu() || fresh_bytes_ <= 0) return kLongestQueue;
+  const int64_t room = device.processor().description().memory_bytes / kMemoryOverQueuedBytes;
+  return std::clamp<int64_t>(room / std::ssize(loads_) / fresh_bytes_, 1, kLongestQueue);
+}
+
+absl::StatusOr<Program::Dispatch> Program::Prepare(Frame& frame, absl::Span<Buffer* const> arguments,
+                                                   const ExecuteOptions& options) const {
   KILN_RETURN_IF_ERROR(CheckArguments(frame.devices, arguments));
   for (Device* device : frame.devices) {
-    if (device->is_gpu()) device->WaitForRoom(fresh_bytes_, artifact().program.arena_size());
+    const auto wait = [&] { device->WaitForRoom(fresh_bytes_, artifact().program.arena_size()); };
+    if (device->is_gpu() && !WaitWithoutInterrupt(wait)) return Dispatch::kInterrupted;
   }
   KILN_RETURN_IF_ERROR(frame.TakeArguments(arguments));
   // Only a measurement can tell: the compiler's estimates count a loop's body once.
@@ -122,10 +153,16 @@ absl::StatusOr<bool> Program::Prepare(Frame& frame, absl::Span<Buffer* const> ar
   // A callback may call Kiln again and wait, so it must never occupy the queue.
   const bool is_queued =
       options.may_be_asynchronous && !loads_[0].executable->calls_host() && (!is_short || must_wait);
-  if (is_queued) frame.devices[0]->queue().WaitForRoom();
-  KILN_RETURN_IF_ERROR(frame.PlaceResults(artifact().program, results_, result_places_, arguments,
-                                          options.kept_arguments, is_queued));
-  return is_queued;
+  Device& first = *frame.devices[0];
+  if (is_queued && !WaitWithoutInterrupt([&] { first.queue().WaitUntilShorterThan(LongestQueue(first)); })) {
+    return Dispatch::kInterrupted;
+  }
+  if (absl::Status status = frame.PlaceResults(artifact().program, results_, result_places_, arguments,
+                                               options.kept_arguments, is_queued);
+      !status.ok()) {
+    return WithLargestBuffers(std::move(status), artifact().program);
+  }
+  return is_queued ? Dispatch::kQueued : Dispatch::kInline;
 }
 
 absl::Status Program::Withdraw(absl::Status cause) const {
@@ -155,11 +192,13 @@ absl::Status Program::Issue(Frame& frame, absl::Span<RunContext> contexts) {
     contexts[i].device_number = loads_[i].device_number;
     contexts[i].stream = device.streams().compute.get();
   }
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = CoarseTime();
   const auto run = [&] { return RunExecutables(frame, contexts); };
   absl::Status status = frame.staged.empty() ? run() : frame.Stage(run);
-  const std::chrono::nanoseconds duration = std::chrono::steady_clock::now() - start;
-  last_nanoseconds_.store(duration.count(), std::memory_order_relaxed);
+  const std::chrono::nanoseconds duration = CoarseTime() - start;
+  // The time until a cancellation is not how long the program usually takes.
+  last_nanoseconds_.store(absl::IsCancelled(status) ? kNeverRun : duration.count(),
+                          std::memory_order_relaxed);
   return status;
 }
 
@@ -173,12 +212,13 @@ absl::Status Program::RunInline(Frame& frame, const ExecuteOptions& options) {
   return Issue(frame, absl::MakeSpan(contexts));
 }
 
-Completion Program::Enqueue(Frame frame, const Completion& gpu_done, const ExecuteOptions& options) {
+absl::StatusOr<Completion> Program::Enqueue(Frame frame, const Completion& gpu_done,
+                                            const ExecuteOptions& options) {
   absl::InlinedVector<WorkQueue*, 8> queues;
   for (Device* device : frame.devices) queues.push_back(&device->queue());
   if (spans_processes_) queues.push_back(&ClusterQueue());
-  return WorkQueue::Enqueue(queues, [self = shared_from_this(), frame = std::move(frame), gpu_done,
-                                     user_data = options.user_data](absl::Span<RunContext> contexts) mutable {
+  auto work = [self = shared_from_this(), frame = std::move(frame), gpu_done,
+               user_data = options.user_data](absl::Span<RunContext> contexts) mutable {
     for (RunContext& context : contexts) context.user_data = user_data;
     absl::Status status = self->Issue(frame, contexts);
     if (frame.devices[0]->is_gpu()) {
@@ -186,22 +226,51 @@ Completion Program::Enqueue(Frame frame, const Completion& gpu_done, const Execu
       std::move(frame).Retire(std::move(self), gpu_done);
     }
     return status;
-  });
+  };
+  const int64_t last = last_nanoseconds_.load(std::memory_order_relaxed);
+  const std::chrono::nanoseconds usual(last == kNeverRun ? 0 : last);
+  return WorkQueue::Enqueue(queues, std::move(work), 2 * usual + kGraceAfterInterrupt / 2);
+}
+
+Execution Program::Deliver(Frame& frame, const Progress& progress, bool was_interrupted) const {
+  const Completion failure = was_interrupted ? Completion::Failed(RunCancelled()) : Completion();
+  Execution execution{.done = progress.done};
+  frame.result_memory.resize(frame.devices.size() * results_.size());
+  execution.results.reserve(frame.result_memory.size());
+  for (Device* device : frame.devices) {
+    for (size_t i = 0; i < results_.size(); ++i) {
+      Contents contents{.memory = std::move(frame.result_memory[execution.results.size()]),
+                        .place = result_places_[i]};
+      // An empty result cannot be wrong, and may be the token that all later effects wait for.
+      const bool fails = was_interrupted && results_[i].byte_size() > 0;
+      execution.results.push_back(std::make_unique<Buffer>(*device, results_[i], std::move(contents),
+                                                           fails ? Progress{failure, failure} : progress));
+    }
+  }
+  return execution;
 }
 
 absl::StatusOr<Execution> Program::Execute(absl::Span<Device* const> devices,
                                            absl::Span<Buffer* const> arguments,
                                            const ExecuteOptions& options) {
+  const uint32_t interrupt_count = InterruptCount();
   Frame frame{.devices = {devices.begin(), devices.end()}};
-  const absl::StatusOr<bool> is_queued = Prepare(frame, arguments, options);
-  if (!is_queued.ok()) return Withdraw(is_queued.status());
+  const absl::StatusOr<Dispatch> dispatch = Prepare(frame, arguments, options);
+  if (!dispatch.ok()) return Withdraw(dispatch.status());
+  if (*dispatch == Dispatch::kInterrupted) {
+    Withdraw(RunCancelled()).IgnoreError();
+    return Deliver(frame, {}, /*was_interrupted=*/true);
+  }
 
   const bool is_gpu = devices[0]->is_gpu();
+  if (is_gpu || *dispatch == Dispatch::kQueued) StartInterruptWatcher();
   Progress progress;
   if (is_gpu) progress.done = Completion::Pending();
   absl::Status status;
-  if (*is_queued) {
-    progress.issued = Enqueue(frame.Detach(), progress.done, options);
+  if (*dispatch == Dispatch::kQueued) {
+    absl::StatusOr<Completion> issued = Enqueue(frame.Detach(), progress.done, options);
+    if (!issued.ok()) return Withdraw(issued.status());
+    progress.issued = *std::move(issued);
   } else {
     status = RunInline(frame, options);
     if (is_gpu) frame.Detach().Retire(shared_from_this(), progress.done);
@@ -211,19 +280,9 @@ absl::StatusOr<Execution> Program::Execute(absl::Span<Device* const> devices,
   } else {
     progress.done = progress.issued;
   }
-  KILN_RETURN_IF_ERROR(status);
-
-  Execution execution{.done = progress.done};
-  execution.results.reserve(frame.result_memory.size());
-  for (Device* device : devices) {
-    for (size_t i = 0; i < results_.size(); ++i) {
-      Contents contents{.memory = std::move(frame.result_memory[execution.results.size()]),
-                        .place = result_places_[i]};
-      execution.results.push_back(
-          std::make_unique<Buffer>(*device, results_[i], std::move(contents), progress));
-    }
-  }
-  return execution;
+  if (status.ok()) return Deliver(frame, progress, /*was_interrupted=*/false);
+  if (!absl::IsCancelled(status) || InterruptCount() == interrupt_count) return status;
+  return Deliver(frame, {}, /*was_interrupted=*/true);
 }
 
 absl::StatusOr<std::vector<Literal>> Run(Artifact artifact, absl::Span<const Literal> arguments) {

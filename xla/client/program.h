@@ -63,6 +63,8 @@ class Program : public std::enable_shared_from_this<Program> {
   // Runs a short program at once, and queues a long one; then its errors reach the results' completions. To
   // run on a GPU is only to enqueue the work there. A donated argument is deleted, unless something else
   // holds it. `devices` are this process's, in order of device number, and `arguments` go device by device.
+  //
+  // If Ctrl-C cancels the call, its results fail instead, so that the host raises its own exception.
   absl::StatusOr<Execution> Execute(absl::Span<Device* const> devices, absl::Span<Buffer* const> arguments,
                                     const ExecuteOptions& options = {});
   absl::StatusOr<Execution> Execute(Device& device, absl::Span<Buffer* const> arguments,
@@ -79,18 +81,23 @@ class Program : public std::enable_shared_from_this<Program> {
     std::shared_ptr<const Executable> executable;  // CPU devices share one.
   };
 
+  static constexpr int64_t kNeverRun = INT64_MAX;
+  enum class Dispatch : uint8_t { kInline, kQueued, kInterrupted };
+
   Program() = default;
 
   absl::Status DescribeInterface(const proto::Program& program);
   absl::Status CheckArguments(absl::Span<Device* const> devices, absl::Span<Buffer* const> arguments) const;
-  // Fills in the frame, and says whether the run is to be queued.
-  absl::StatusOr<bool> Prepare(Frame& frame, absl::Span<Buffer* const> arguments,
-                               const ExecuteOptions& options) const;
-  Completion Enqueue(Frame frame, const Completion& gpu_done, const ExecuteOptions& options);
+  // Fills in the frame, and says how to run it.
+  absl::StatusOr<Dispatch> Prepare(Frame& frame, absl::Span<Buffer* const> arguments,
+                                   const ExecuteOptions& options) const;
+  absl::StatusOr<Completion> Enqueue(Frame frame, const Completion& gpu_done, const ExecuteOptions& options);
+  int64_t LongestQueue(const Device& device) const;
   absl::Status RunInline(Frame& frame, const ExecuteOptions& options);
   // Runs on a CPU, and enqueues on a GPU.
   absl::Status Issue(Frame& frame, absl::Span<RunContext> contexts);
   absl::Status RunExecutables(const Frame& frame, absl::Span<RunContext> contexts) const;
+  Execution Deliver(Frame& frame, const Progress& progress, bool was_interrupted) const;
   absl::Status Withdraw(absl::Status cause) const;  // From a run that other processes may be waiting for.
 
   std::vector<Loaded> loads_;
@@ -100,7 +107,7 @@ class Program : public std::enable_shared_from_this<Program> {
   std::vector<Shape> parameters_, results_;
   std::vector<Place> result_places_;
   int64_t fresh_bytes_ = 0;  // Of the results that take over no argument.
-  std::atomic<int64_t> last_nanoseconds_ = INT64_MAX;
+  std::atomic<int64_t> last_nanoseconds_ = kNeverRun;
 };
 
 // Loads the artifact on the first device of its target's kind, runs it once and waits for it.

@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <latch>
 #include <thread>
 
-#include "absl/synchronization/notification.h"
 #include "xla/runtime/proto_conversion.h"
 
 namespace kiln::client {
@@ -40,15 +40,15 @@ class ProgramTest : public testing::Test {
   std::unique_ptr<Buffer> Execute(Buffer& a, Buffer& b, const ExecuteOptions& options = {}) {
     return std::move(program_->Execute(*device_, {&a, &b}, options).value().results[0]);
   }
-  // Keeps the stream busy until `resume_` is notified.
+  // Keeps the stream busy until `resume_` is counted down.
   void Stall() {
-    WorkQueue::Enqueue({&device_->queue()}, [this](absl::Span<RunContext>) {
-      resume_.WaitForNotification();
-      return absl::OkStatus();
-    });
+    ASSERT_TRUE(WorkQueue::Enqueue({&device_->queue()}, [this](absl::Span<RunContext>) {
+                  resume_.wait();
+                  return absl::OkStatus();
+                }).ok());
   }
 
-  absl::Notification resume_;
+  std::latch resume_{1};
   std::unique_ptr<Device> device_ = Device::Create().value();
   std::shared_ptr<Program> program_ = Program::Load(Overwrite()).value();
   std::unique_ptr<Buffer> one_ = Scalar(1), two_ = Scalar(2);
@@ -77,12 +77,12 @@ TEST_F(ProgramTest, AGpuRunReturnsOnceEnqueuedAndDonatesInStreamOrder) {
   program_ = Program::Load(artifact, {{.device = device_.get()}}).value();
   const std::unique_ptr<Buffer> three = Scalar(3), four = Scalar(4);
   void* const address = AddressOf(*three);
-  ASSERT_TRUE(device_->streams().compute->Enqueue([this] { resume_.WaitForNotification(); }).ok());
+  ASSERT_TRUE(device_->streams().compute->Enqueue([this] { resume_.wait(); }).ok());
   const ExecuteOptions at_once = {.may_be_asynchronous = false};
   const std::unique_ptr<Buffer> read = Execute(*Scalar(0), *three, at_once);
   const std::unique_ptr<Buffer> overwritten = Execute(*three, *four, at_once);
   EXPECT_FALSE(overwritten->ready().IsReady());
-  resume_.Notify();
+  resume_.count_down();
   EXPECT_EQ(AddressOf(*overwritten), address);
   EXPECT_EQ(ValueOf(*read), 3);
   EXPECT_EQ(ValueOf(*overwritten), 4);
@@ -99,7 +99,7 @@ TEST_F(ProgramTest, ARunOnTwoDevicesFollowsTheQueuedWorkOfBoth) {
   const Execution execution =
       both->Execute({first.get(), device_.get()}, {a.get(), b.get(), one_.get(), two_.get()}).value();
   EXPECT_FALSE(execution.done.IsReady());
-  resume_.Notify();
+  resume_.count_down();
   EXPECT_EQ(ValueOf(*read), 1);
   EXPECT_EQ(ValueOf(*execution.results[0]), 2);
   EXPECT_EQ(ValueOf(*execution.results[1]), 2);
@@ -111,7 +111,7 @@ TEST_F(ProgramTest, DonationSparesMemoryThatACopyWillRead) {
   const std::unique_ptr<Buffer> copy = queued->CopyTo(*device_).value();
   void* const address = AddressOf(*queued);
   EXPECT_NE(AddressOf(*Execute(*queued, *two_)), address);
-  resume_.Notify();
+  resume_.count_down();
   EXPECT_EQ(ValueOf(*copy), 1);
 }
 
@@ -120,7 +120,7 @@ TEST_F(ProgramTest, DonationReusesMemoryAlongAQueuedChain) {
   Stall();
   const std::unique_ptr<Buffer> first = Execute(*one_, *two_), second = Execute(*first, *Scalar(3));
   EXPECT_FALSE(second->ready().IsReady());
-  resume_.Notify();
+  resume_.count_down();
   EXPECT_TRUE(one_->IsDeleted());
   EXPECT_EQ(AddressOf(*second), address);
   EXPECT_EQ(ValueOf(*second), 3);
@@ -144,7 +144,7 @@ TEST_F(ProgramTest, InlineDonationSparesMemoryThatQueuedWorkWillRead) {
   Stall();
   const std::unique_ptr<Buffer> queued = Execute(*Scalar(0), *one_);
   EXPECT_EQ(ValueOf(*Execute(*one_, *two_, {.may_be_asynchronous = false})), 2);
-  resume_.Notify();
+  resume_.count_down();
   EXPECT_EQ(ValueOf(*queued), 1);
 }
 
@@ -172,7 +172,7 @@ TEST_F(ProgramTest, BadArgumentsAreErrorsAndConsumeNothing) {
 
 TEST_F(ProgramTest, DestroyingTheDeviceCancelsItsWork) {
   std::unique_ptr<Device> device = Device::Create().value();
-  const Completion done = WorkQueue::Enqueue({&device->queue()}, [](absl::Span<RunContext> contexts) {
+  const Completion done = *WorkQueue::Enqueue({&device->queue()}, [](absl::Span<RunContext> contexts) {
     while (contexts[0].cancelled == 0) std::this_thread::yield();
     return absl::CancelledError();
   });

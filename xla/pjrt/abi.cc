@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/log/check.h"
+#include "xla/base/limits.h"
 #include "xla/base/status.h"
 
 namespace kiln::pjrt {
@@ -58,7 +59,9 @@ absl::StatusOr<Shape> MakeShape(BufferType type, DimensionSpan dimensions) {
   if (number < 1 || number > std::size(kBufferTypes)) {
     return Unimplemented("Kiln does not support PJRT's element type ", number);
   }
-  return Shape{kBufferTypes[number - 1], Dimensions(dimensions.begin(), dimensions.end())};
+  Shape shape{kBufferTypes[number - 1], Dimensions(dimensions.begin(), dimensions.end())};
+  KILN_RETURN_IF_ERROR(CheckLimits(shape));
+  return shape;
 }
 
 }  // namespace kiln::pjrt

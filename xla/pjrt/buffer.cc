@@ -7,6 +7,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/base/no_destructor.h"
+#include "xla/base/fork_safe_mutex.h"
 #include "xla/base/status.h"
 #include "xla/pjrt/client.h"
 #include "xla/pjrt/entry_points.h"
@@ -47,7 +48,7 @@ class Exports {
   }
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::multimap<const Buffer*, std::shared_ptr<const Contents>> holds_;
 };
 

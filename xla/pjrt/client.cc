@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/debugging/leak_check.h"
+#include "xla/base/options.h"
 #include "xla/base/status.h"
 #include "xla/pjrt/client_options.h"
 #include "xla/pjrt/entry_points.h"
@@ -17,14 +18,25 @@ namespace kiln::pjrt {
 namespace {
 
 constexpr std::chrono::seconds kPatienceAtExit{1};
+constexpr int64_t kMostLocalDevices = 1 << 16;
 
 using LocalDevices = std::vector<std::unique_ptr<client::Device>>;
+
+absl::StatusOr<int64_t> DeviceCount(const Platform& platform, const ClientOptions& options) {
+  if (options.device_count.has_value()) return *options.device_count;
+  if (options.platform != "host" && !options.platform.starts_with("emulator")) return platform.device_count();
+  KILN_ASSIGN_OR_RETURN(const Options flags, Options::FromEnvironment());
+  return flags.force_host_platform_device_count;
+}
 
 absl::StatusOr<LocalDevices> OpenDevices(Platform& platform, const ClientOptions& options) {
   const bool is_host = options.platform == "host";
   std::vector<int64_t> ordinals = options.visible_devices;
   if (ordinals.empty()) {
-    ordinals.resize(options.device_count.value_or(platform.device_count()));
+    KILN_ASSIGN_OR_RETURN(const int64_t count, DeviceCount(platform, options));
+    KILN_REQUIRE(count > 0 && count <= kMostLocalDevices, "the number of devices must be from 1 to ",
+                 kMostLocalDevices, ", not ", count);
+    ordinals.resize(count);
     absl::c_iota(ordinals, 0);
   }
   LocalDevices devices;
@@ -84,7 +96,7 @@ absl::StatusOr<std::unique_ptr<Client>> CreateClient(const ClientOptions& option
 
 Client::~Client() {
   // One device's work may be waiting for another's, so all are cancelled before any is waited for.
-  for (const Device* device : local_devices) device->device->queue().Cancel();
+  for (const Device* device : local_devices) device->device->Cancel();
   // A running kernel cannot be cancelled, and must not keep the process from exiting. The devices then stay.
   const auto deadline = std::chrono::steady_clock::now() + kPatienceAtExit;
   if (!absl::c_all_of(local_devices,

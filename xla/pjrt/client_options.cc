@@ -45,8 +45,6 @@ absl::StatusOr<ClientOptions> ClientOptions::From(absl::Span<const NamedValue> v
   }
   KILN_RETURN_IF_ERROR(status);
 
-  KILN_REQUIRE(options.device_count.value_or(1) > 0, "the number of devices must be positive, not ",
-               *options.device_count);
   KILN_REQUIRE(std::isfinite(options.memory.fraction) && options.memory.fraction > 0,
                "XLA_PYTHON_CLIENT_MEM_FRACTION must be positive, not ", options.memory.fraction);
   KILN_REQUIRE(options.process >= 0 && options.process < options.process_count, "there is no process ",

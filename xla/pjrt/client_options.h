@@ -19,7 +19,7 @@ struct ClientOptions {
   static absl::StatusOr<ClientOptions> From(absl::Span<const NamedValue> values);
 
   std::string platform = "host";         // As FindPlatform names it.
-  std::optional<int64_t> device_count;   // All that the platform has, by default.
+  std::optional<int64_t> device_count;   // By default all real GPUs, or what the flags say.
   std::vector<int64_t> visible_devices;  // Their ordinals. Overrides the count.
   bool is_asynchronous = true;
   MemoryOptions memory = {.preallocate = true, .fraction = 0.75};

@@ -16,6 +16,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/log/check.h"
 #include "absl/status/status.h"
+#include "xla/base/out_of_memory.h"
 #include "xla/pjrt/abi.h"
 
 namespace kiln::pjrt {
@@ -62,8 +63,8 @@ class EntryPoints {
         } else {
           return ToError(call(std::index_sequence_for<Fields...>()));
         }
-      } catch (const std::bad_alloc&) {
-        return ToError(absl::ResourceExhaustedError("out of memory"));
+      } catch (const std::bad_alloc& error) {
+        return ToError(OutOfMemory(error));
       }
     };
   }

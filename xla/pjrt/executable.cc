@@ -1,5 +1,6 @@
 #include "xla/pjrt/executable.h"
 
+#include <climits>
 #include <mutex>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/xxhash.h"
 #include "xla/backends/backend.h"
+#include "xla/base/fork_safe_mutex.h"
 #include "xla/base/status.h"
 #include "xla/client/compiler.h"
 #include "xla/hlo/text.h"
@@ -30,7 +32,7 @@ struct LiveExecutables {
     static absl::NoDestructor<LiveExecutables> live;
     return *live;
   }
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   absl::flat_hash_set<const Executable*> all;
 };
 
@@ -141,7 +143,9 @@ void AddCreationEntryPoints(EntryPoints& api) {
     proto::SavedExecutable saved;
     saved.set_compile_options(handle->executable->compile_options);
     saved.set_artifact(handle->executable->program->artifact().Serialize());
+    KILN_REQUIRE(saved.ByteSizeLong() <= INT_MAX, "an executable of 2 GiB or more cannot be serialized");
     bytes = OwnedText(saved.SerializeAsString());
+    return absl::OkStatus();
   });
   api.Add("Executable_DeserializeAndLoad", [](Client* client, Text bytes, Handle& handle, Text new_options) {
     proto::SavedExecutable saved;

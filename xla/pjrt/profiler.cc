@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "xla/base/out_of_memory.h"
 #include "xla/pjrt/abi.h"
 #include "xla/pjrt/xspace.pb.h"
 #include "xla/runtime/trace.h"
@@ -81,7 +83,8 @@ struct Functions {
     return nullptr;
   };
   void* (*stop)(Request*) = [](Request* request) -> void* {
-    request->session->xspace = ToXSpace(StopTrace());
+    const auto collect = []() -> absl::StatusOr<std::string> { return ToXSpace(StopTrace()); };
+    request->session->xspace = CatchingOutOfMemory(collect).value_or("");
     return nullptr;
   };
   void* (*collect)(Request*) = [](Request* request) -> void* {

@@ -6,12 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "absl/base/no_destructor.h"
 #include "xla/base/file.h"
 #include "xla/base/options.h"
+#include "xla/base/out_of_memory.h"
 #include "xla/base/status.h"
-#include "xla/pjrt/entry_points.h"
+#include "xla/pjrt/abi.h"
 #include "xla/pjrt/executable.h"
 #include "xla/runtime/ffi/registry.h"
+#include "xla/runtime/interrupts.h"
 #include "xla/runtime/platforms.h"
 
 namespace kiln::pjrt {
@@ -23,13 +26,23 @@ struct PythonArray {
   void* data;
 };
 
-// `arrays` holds the operands, then the results. Returns null, or what KilnPythonError returned.
-using PythonCaller = Error* (*)(void* callable, bool writes_in_place, const PythonArray* arrays,
-                                size_t operand_count, size_t result_count);
+// Each passes `outcome` to KilnPythonReply. One that a signal's exception cuts short returns without a sign.
+// `arrays` holds the operands, then the results.
+using PythonCaller = void (*)(absl::Status* outcome, void* callable, bool writes_in_place,
+                              const PythonArray* arrays, size_t operand_count, size_t result_count);
 std::atomic<PythonCaller> python_caller = nullptr;
 
-using PythonInspector = Error* (*)(const char* key, size_t key_size, const char* sharding, size_t size);
+using PythonInspector = void (*)(absl::Status* outcome, const char* key, size_t key_size,
+                                 const char* sharding, size_t size);
 std::atomic<PythonInspector> python_inspector = nullptr;
+
+absl::Status OutcomeOf(auto function, auto... arguments) {
+  static const absl::NoDestructor<absl::Status> kNoReply(
+      absl::AbortedError("A Python callback was interrupted"));
+  absl::Status outcome = *kNoReply;
+  function(&outcome, arguments...);
+  return outcome;
+}
 
 // The functions below return the message of an error, or null. It lasts until the thread's next error.
 const char* Report(const absl::Status& status) {
@@ -48,14 +61,14 @@ absl::Status CallPython(void* callable, const HostCall& call) {
       arrays.push_back({Name(array.shape->type), array.shape->dimensions, array.data});
     }
   }
-  return TakeStatus(
-      caller(callable, call.writes_in_place, arrays.data(), call.operands.size(), call.results.size()));
+  return OutcomeOf(caller, callable, call.writes_in_place, arrays.data(), call.operands.size(),
+                   call.results.size());
 }
 
 absl::Status ReportShardingToPython(std::string_view key, std::string_view sharding) {
   const PythonInspector inspector = python_inspector;
   if (inspector == nullptr) return absl::OkStatus();
-  return TakeStatus(inspector(key.data(), key.size(), sharding.data(), sharding.size()));
+  return OutcomeOf(inspector, key.data(), key.size(), sharding.data(), sharding.size());
 }
 
 extern "C" {
@@ -65,7 +78,11 @@ void KilnPythonSetCallers(PythonCaller caller, PythonInspector inspector) {
   python_inspector = inspector;
 }
 
-Error* KilnPythonError(const char* message) { return ToError(absl::InternalError(message)); }
+void KilnPythonReply(absl::Status* outcome, const char* error) {
+  *outcome = error == nullptr ? absl::OkStatus() : absl::InternalError(error);
+}
+
+void KilnPythonCatchInterrupts(pthread_t main_thread) { CatchInterrupts(main_thread); }
 
 const char* KilnPythonHideFlagsFromJaxlib() { return Report(HideFlagsFromJaxlib()); }
 
@@ -98,7 +115,7 @@ const char* KilnPythonOrdinalOf(const char* platform_name, const void* address, 
 
 // Calls `receive` only if one of Kiln's executables has this fingerprint.
 const char* KilnPythonOptimizedText(const char* fingerprint, void (*receive)(const char* text)) {
-  const absl::StatusOr<std::string> text = OptimizedText(fingerprint);
+  const absl::StatusOr<std::string> text = CatchingOutOfMemory([&] { return OptimizedText(fingerprint); });
   if (text.ok()) receive(text->c_str());
   return absl::IsNotFound(text.status()) ? nullptr : Report(text.status());
 }

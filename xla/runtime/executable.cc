@@ -15,6 +15,7 @@
 #include "xla/runtime/collectives/team.h"
 #include "xla/runtime/custom/registry.h"
 #include "xla/runtime/gpu/launch_thunk.h"
+#include "xla/runtime/interrupts.h"
 #include "xla/runtime/lockstep.h"
 #include "xla/runtime/memory_plan.h"
 #include "xla/runtime/program_text.h"

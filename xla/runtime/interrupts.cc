@@ -37,6 +37,8 @@ struct Interrupts {
   static inline std::atomic<uint32_t> count = 0;
 };
 
+absl::Status RunCancelled() { return absl::CancelledError("The run was cancelled"); }
+
 void CatchInterrupts(pthread_t thread) {
   // The thread that forks is the child's only one.
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {

@@ -7,9 +7,13 @@
 #include <atomic>
 #include <cstdint>
 
+#include "absl/status/status.h"
+
 namespace kiln {
 
 struct LoopSignal;
+
+[[gnu::cold]] absl::Status RunCancelled();  // The error of a run that was cancelled, for whatever reason.
 
 // Puts Kiln's handler of SIGINT in front of the current one, until someone sets another. It interrupts what
 // `thread` runs. Does nothing if the signal has no handler, and so ends the process or is ignored.

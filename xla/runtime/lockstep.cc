@@ -11,6 +11,7 @@
 #include "xla/runtime/collectives/calls.h"
 #include "xla/runtime/collectives/sharing.h"
 #include "xla/runtime/collectives/team.h"
+#include "xla/runtime/interrupts.h"
 
 namespace kiln {
 namespace {

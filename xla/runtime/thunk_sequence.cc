@@ -6,6 +6,7 @@
 #include "xla/base/status.h"
 #include "xla/runtime/checked_mode.h"
 #include "xla/runtime/gpu/graph_thunk.h"
+#include "xla/runtime/interrupts.h"
 #include "xla/runtime/make_thunk.h"
 #include "xla/runtime/timed_thunk.h"
 
@@ -49,8 +50,6 @@ absl::Status WithOrigin(const absl::Status& error, std::string_view origin) {
   if (origin.empty()) return error;
   return absl::Status(error.code(), absl::StrCat(error.message(), "\n  in ", origin));
 }
-
-absl::Status RunCancelled() { return absl::CancelledError("The run was cancelled"); }
 
 absl::StatusOr<ThunkSequence> ThunkSequence::Make(Messages thunks, ThunkLoader& loader) {
   ThunkSequence sequence;

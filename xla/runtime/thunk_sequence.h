@@ -36,7 +36,6 @@ std::unique_ptr<Thunk> Observed(std::unique_ptr<Thunk> thunk, const proto::Thunk
 inline bool IsCancelled(const RunState& run) {
   return run.context.cancelled.load(std::memory_order_relaxed) != 0;
 }
-[[gnu::cold]] absl::Status RunCancelled();
 
 class ThunkSequence {
  public:

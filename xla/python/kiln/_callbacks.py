@@ -106,20 +106,22 @@ def _outside_mesh() -> Iterator[None]:
 
 
 @_library.Caller
-def _caller(callback: Any, in_place: bool, arrays: Any, operand_count: int, result_count: int) -> int | None:
+def _caller(
+    outcome: int, callback: Any, in_place: bool, arrays: Any, operand_count: int, result_count: int
+) -> None:
     try:
         views = [_view(array) for array in arrays[: operand_count + result_count]]
         call = _call_in_place if in_place else _call_with_values
         with _outside_mesh():
             call(callback, views[:operand_count], views[operand_count:])
+        _library.reply(outcome, None)
     except BaseException:
-        return _error("CpuCallback error calling callback")
-    return None
+        _fail(outcome, "CpuCallback error calling callback")
 
 
-def _error(context: str) -> int:
+def _fail(outcome: int, context: str) -> None:
     """Nothing can be raised through C, so the program fails and carries the exception's message."""
-    return _library.make_error(f"{context}: {traceback.format_exc()}".encode(errors="replace"))
+    _library.reply(outcome, f"{context}: {traceback.format_exc()}".encode(errors="replace"))
 
 
 # Those of `jax.debug.inspect_array_sharding`, by the keys that programs know them by.
@@ -127,15 +129,15 @@ _sharding_callbacks: weakref.WeakValueDictionary[bytes, Callable[[Any], None]] =
 
 
 @_library.Inspector
-def _inspector(key: int, key_size: int, sharding: int, sharding_size: int) -> int | None:
+def _inspector(outcome: int, key: int, key_size: int, sharding: int, sharding_size: int) -> None:
     try:
         if callback := _sharding_callbacks.get(ctypes.string_at(key, key_size)):
             message = xla_client.OpSharding()
             message.ParseFromString(ctypes.string_at(sharding, sharding_size))
             callback(xla_client.HloSharding.from_proto(message))
+        _library.reply(outcome, None)
     except BaseException:
-        return _error("Error calling inspect_sharding")
-    return None
+        _fail(outcome, "Error calling inspect_sharding")
 
 
 def install() -> None:

@@ -1,6 +1,9 @@
 """The plugin's shared library, and the functions that xla/pjrt/python_bridge.cc exports from it."""
 
 import ctypes
+import functools
+import importlib
+import threading
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p, py_object
 from pathlib import Path
@@ -22,8 +25,8 @@ class Array(ctypes.Structure):
     ]
 
 
-Caller = CFUNCTYPE(c_void_p, py_object, c_bool, POINTER(Array), c_size_t, c_size_t)
-Inspector = CFUNCTYPE(c_void_p, c_void_p, c_size_t, c_void_p, c_size_t)
+Caller = CFUNCTYPE(None, c_void_p, py_object, c_bool, POINTER(Array), c_size_t, c_size_t)
+Inspector = CFUNCTYPE(None, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t)
 _TextReceiver = CFUNCTYPE(None, c_char_p)
 
 
@@ -42,7 +45,7 @@ def _declare_fallible(name: str, *parameters: Any) -> Callable[..., None]:
 
 
 set_callers = _declare("SetCallers", None, Caller, Inspector)
-make_error = _declare("Error", c_void_p, c_char_p)
+reply = _declare("Reply", None, c_void_p, c_char_p)
 hide_flags_from_jaxlib = _declare_fallible("HideFlagsFromJaxlib")
 register_target = _declare_fallible("RegisterTarget", c_char_p, c_char_p, c_bool, *[c_void_p] * 4)
 register_type = _declare_fallible("RegisterType", c_char_p, c_void_p, c_void_p)
@@ -71,3 +74,29 @@ def optimized_text(fingerprint: bytes) -> str | None:
     received: list[bytes] = []
     _optimized_text(fingerprint, _TextReceiver(received.append))
     return received[0].decode(errors="replace") if received else None
+
+
+def _catch_interrupts() -> None:
+    """Lets Ctrl-C stop compiled code whenever it would raise KeyboardInterrupt, and at no other time.
+
+    Setting a handler removes Kiln's, and Jupyter does so for each cell. So this follows every such call.
+    """
+    signals: Any = importlib.import_module("_signal")  # Modules may already hold `signal.signal` by name.
+    catch, stock_set_handler = _declare("CatchInterrupts", None, ctypes.c_ulong), signals.signal
+
+    def catch_if_raising() -> None:
+        if signals.getsignal(signals.SIGINT) is signals.default_int_handler:
+            catch(threading.main_thread().ident)
+
+    @functools.wraps(stock_set_handler)
+    def set_handler(number: int, handler: Any) -> Any:
+        previous = stock_set_handler(number, handler)
+        if number == signals.SIGINT:
+            catch_if_raising()
+        return previous
+
+    signals.signal = set_handler
+    catch_if_raising()
+
+
+_catch_interrupts()

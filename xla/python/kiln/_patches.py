@@ -2,13 +2,15 @@
 
 import collections
 import functools
+import os
 import re
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 from jax import lax
-from jax._src import array, core, custom_partitioning, stages
+from jax._src import array, compiler, core, custom_partitioning, stages
 from jax._src.interpreters import mlir
 from jax._src.numpy import array_constructors
 from jaxlib import _jax, gpu_solver, lapack
@@ -119,6 +121,25 @@ class _RulesWithoutCusparse(collections.UserDict[Any, Any]):
         if re.fullmatch(r"(coo|csr)_(todense|fromdense|matvec|matmat)|spsolve", primitive.name):
             return mlir._platform_specific_lowerings["cpu"].get(primitive) or mlir._lowerings[primitive]
         return super().__getitem__(primitive)
+
+
+def refuse_compiles_after_fork(client: Any) -> None:
+    """jaxlib 0.10 compiles on threads that it starts with a client, for which a child would wait for ever."""
+
+    def refuse_in_child() -> None:
+        stock_compile = compiler.backend_compile_and_load
+
+        def compile_and_load(backend: Any, *rest: Any, **named: Any) -> Any:
+            if backend is parents_client():
+                raise RuntimeError(
+                    "JAX 0.10 cannot compile in a forked process. Upgrade JAX, or compile before the fork."
+                )
+            return stock_compile(backend, *rest, **named)
+
+        compiler.backend_compile_and_load = compile_and_load
+
+    parents_client = weakref.ref(client)
+    os.register_at_fork(after_in_child=refuse_in_child)
 
 
 def install_for_gpu(vendor: str, platform: str, is_default: bool, beside_stock: bool) -> None:

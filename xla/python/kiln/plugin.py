@@ -83,12 +83,14 @@ def _has_stock(platform: str, platforms: list[str]) -> bool:
 def _create_client(name: str, platforms: list[str]) -> Any:
     from jaxlib import xla_client
 
-    from kiln import _custom_calls
+    from kiln import _custom_calls, _patches
 
     options = _host_options() if name == HOST else _gpu_options(name)
     if distributed.global_state.num_processes > 1:
         options |= _cluster_options()
     client = xla_bridge.make_pjrt_c_api_client(name, options)
+    if _release(jax.__version__) < _release("0.11.0"):
+        _patches.refuse_compiles_after_fork(client)
     reported = GPU_VENDORS.get(name, "cpu")
     if name != HOST:
         _custom_calls.install_for_gpu(reported.upper(), name.removeprefix("kiln_"))
@@ -102,18 +104,15 @@ def _create_client(name: str, platforms: list[str]) -> Any:
     return client
 
 
-def _virtual_device_count() -> int:
-    counts = re.findall(r"--xla_force_host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
-    count: int = jax.config.values["jax_num_cpu_devices"]
-    return count if count >= 0 else int(counts[-1]) if counts else 1
+def _virtual_devices() -> dict[str, Any]:
+    """Without this setting, the library goes by its flags."""
+    count = jax.config.values["jax_num_cpu_devices"]
+    return {"device_count": count} if count >= 0 else {}
 
 
 def _host_options() -> dict[str, Any]:
     """The settings that JAX itself applies only to its own CPU backend."""
-    return {
-        "device_count": _virtual_device_count(),
-        "asynchronous": int(jax.config.values["jax_cpu_enable_async_dispatch"]),
-    }
+    return {**_virtual_devices(), "asynchronous": int(jax.config.values["jax_cpu_enable_async_dispatch"])}
 
 
 def _cluster_options() -> dict[str, Any]:
@@ -136,7 +135,7 @@ def _gpu_options(name: str) -> dict[str, Any]:
         if warp_size not in ("32", "64"):
             raise ValueError(f"KILN_EMULATOR_WARP_SIZE must be 32 or 64, not {warp_size!r}")
         options["platform"] = "emulator" if warp_size == "32" else "emulator64"
-        options["device_count"] = _virtual_device_count()
+        options |= _virtual_devices()
     visible = jax.config.values[f"jax_{GPU_VENDORS[name]}_visible_devices"]
     if visible != "all":
         options["visible_devices"] = [int(ordinal) for ordinal in visible.split(",")]

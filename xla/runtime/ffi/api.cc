@@ -13,6 +13,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/memory/memory.h"
 #include "xla/base/arithmetic.h"
+#include "xla/base/fork_safe_mutex.h"
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
 #include "xla/runtime/ffi/registry.h"
@@ -136,7 +137,7 @@ class LentMemory {
   }
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   absl::flat_hash_map<void*, DeviceMemory> blocks_;
 };
 

@@ -7,6 +7,7 @@
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "xla/base/fork_safe_mutex.h"
 #include "xla/base/status.h"
 
 namespace kiln {
@@ -15,7 +16,7 @@ namespace {
 using Deleter = void (*)(void*);
 
 struct Registry {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   absl::flat_hash_map<std::pair<std::string, std::string>, CustomCallTarget>
       targets;  // By name and platform.
   absl::flat_hash_map<std::string, int64_t> type_ids;

@@ -1,9 +1,9 @@
 #include "xla/stream_executor/host/host_device.h"
 
 #include <cstring>
+#include <latch>
 #include <vector>
 
-#include "absl/synchronization/notification.h"
 #include "gtest/gtest.h"
 
 namespace kiln {
@@ -28,16 +28,16 @@ TEST(HostDeviceTest, EventsOrderTwoStreams) {
   const std::unique_ptr<Stream> producer = *HostDevice().CreateStream(),
                                 consumer = *HostDevice().CreateStream();
   EXPECT_TRUE((*producer->Record())->IsComplete());
-  absl::Notification start;
+  std::latch start(1);
   std::vector<int> order;
-  ASSERT_TRUE(producer->Enqueue([&] { start.WaitForNotification(); }).ok());
+  ASSERT_TRUE(producer->Enqueue([&] { start.wait(); }).ok());
   ASSERT_TRUE(producer->Enqueue([&] { order.push_back(1); }).ok());
   const std::shared_ptr<Event> produced = *producer->Record();
   ASSERT_TRUE(consumer->WaitFor(produced).ok());
   ASSERT_TRUE(consumer->Enqueue([&] { order.push_back(2); }).ok());
   EXPECT_FALSE(produced->IsComplete());
   EXPECT_FALSE(consumer->IsIdle());
-  start.Notify();
+  start.count_down();
   ASSERT_TRUE(consumer->Synchronize().ok());
   EXPECT_TRUE(consumer->IsIdle());
   EXPECT_EQ(order, (std::vector{1, 2}));

@@ -9,7 +9,11 @@
 #include <mutex>
 #include <utility>
 
+#include "absl/base/no_destructor.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/debugging/leak_check.h"
 #include "absl/memory/memory.h"
+#include "xla/base/fork_safe_mutex.h"
 
 namespace kiln {
 namespace {
@@ -33,9 +37,11 @@ class Queue : public std::enable_shared_from_this<Queue> {
   }
 
   int64_t pushed() const { return pushed_; }
-  bool HasFinished(int64_t count) const { return finished_ >= count; }
+  bool HasFinished(int64_t count) const { return finished_ >= count || is_abandoned_; }
 
   absl::Status AwaitFinished(int64_t count) {
+    if (finished_ >= count) return absl::OkStatus();
+    if (is_abandoned_) return absl::AbortedError("A stream's work was unfinished when the process forked");
     std::unique_lock lock(mutex_);
     if (!HasFinished(count) && pthread_equal(thread_, pthread_self())) {
       return absl::FailedPreconditionError("A stream's work cannot wait for itself");
@@ -43,6 +49,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
     work_finished_.wait(lock, [&] { return HasFinished(count); });
     return absl::OkStatus();
   }
+
+  void Abandon() { is_abandoned_ = true; }  // In a forked child, which lacks its thread.
 
   // Lets the thread end once it runs out of work.
   void Close() {
@@ -87,6 +95,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   pthread_t thread_ = {};
   bool has_thread_ = false;
   bool is_closed_ = false;
+  bool is_abandoned_ = false;
 };
 
 class HostEvent final : public Event {
@@ -103,9 +112,16 @@ class HostEvent final : public Event {
 
 class HostStream final : public Stream {
  public:
+  HostStream() {
+    const std::lock_guard lock(All().mutex);
+    All().streams.insert(this);
+  }
+
   ~HostStream() override {
     Synchronize().IgnoreError();  // The stream's own work may destroy it; the rest then runs on without it.
     queue_->Close();
+    const std::lock_guard lock(All().mutex);
+    All().streams.erase(this);
   }
 
   absl::Status Enqueue(Work function) override { return queue_->Push(std::move(function)); }
@@ -136,7 +152,26 @@ class HostStream final : public Stream {
   absl::Status Synchronize() override { return queue_->AwaitFinished(queue_->pushed()); }
 
  private:
-  const std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
+  struct Registry {
+    Registry() { pthread_atfork(nullptr, nullptr, RestartAll); }
+    ForkSafeMutex mutex;
+    absl::flat_hash_set<HostStream*> streams;
+  };
+
+  static Registry& All() {
+    static absl::NoDestructor<Registry> registry;
+    return *registry;
+  }
+
+  // The old queues may be locked, and so are never destroyed.
+  static void RestartAll() {
+    for (HostStream* stream : All().streams) {
+      stream->queue_->Abandon();
+      absl::IgnoreLeak(new auto(std::exchange(stream->queue_, std::make_shared<Queue>())));
+    }
+  }
+
+  std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// A stream whose work runs on a thread of its own.
+// A stream whose work runs on a thread of its own. In a forked child it starts afresh, without its work.
 #pragma once
 
 #include <memory>
