@@ -1,10 +1,12 @@
 """StableHLO as JAX writes it, and as other producers may."""
 
 import inspect
+from contextlib import nullcontext
 
 import jax
 import jax.extend
 import jax.numpy as jnp
+import kiln
 import ml_dtypes
 import numpy as np
 import pytest
@@ -15,6 +17,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxlib import xla_client
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
+from kiln import _c_api
+from kiln._function import Function, compile_sources
 from numpy.testing import assert_allclose, assert_array_equal
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -194,6 +198,70 @@ def test_a_recursive_function_is_an_error():
         }"""
     with pytest.raises(jax.errors.JaxRuntimeError, match="recursive"):
         run(text, 1)
+
+
+def parse(text, version="1.15.0"):
+    bytecode = stablehlo.serialize_portable_artifact_str(text, version)
+    return _c_api.parse_module(bytecode, len(bytecode), None)
+
+
+@pytest.mark.parametrize("depth", [1000, 1001])
+@pytest.mark.parametrize("deepest_first", [True, False])
+def test_calls_nest_up_to_the_limit(depth, deepest_first):
+    def function(name, callees):
+        calls = "".join(f"call @f{callee}() : () -> ()\n" for callee in callees)
+        return f"func.func @{name}() {{ {calls} return }}\n"
+
+    text = function("main", [depth - 1] if deepest_first else range(depth))
+    text += "".join(function(f"f{i}", [i - 1] if i else []) for i in range(depth))
+    with pytest.raises(kiln.Error, match="nest more than 1000 deep") if depth > 1000 else nullcontext():
+        assert parse(text)
+
+
+def test_a_few_bytes_cannot_stand_for_all_of_memory():
+    call = "stablehlo.custom_call @f() {mhlo.backend_config = {a = dense<1> : tensor<%dxi64>}} : () -> ()\n"
+    assert parse("func.func @main() {" + call % 1000 + "return }")
+    with pytest.raises(kiln.Error, match="with its shared parts written out"):
+        parse("func.func @main() {" + call % 2**40 + "return }")
+    tuples = "".join(f"!t{i + 1} = tuple<!t{i}, !t{i}>\n" for i in range(22))
+    with pytest.raises(kiln.Error, match="with its shared parts written out"):
+        parse("!t0 = tensor<f32>\n" + tuples + "func.func @main(%x: !t22) { return }")
+
+
+def test_each_element_of_a_wide_tuple_costs_the_same():
+    wide = "tuple<" + ", ".join(["tensor<f32>"] * 3000) + ">"
+    body = "".join(f"%{i} = stablehlo.get_tuple_element %x[{i}] : (!t) -> tensor<f32>\n" for i in range(3000))
+    assert parse(f"!t = {wide}\nfunc.func @main(%x: !t) {{ {body} return }}")
+
+
+@pytest.mark.parametrize("version", ["0.14.0", "0.19.0", "1.15.0"])
+def test_dynamic_operations_of_earlier_versions(version):
+    text = """
+        func.func @main(%x: tensor<1x1x4xf32>, %i: tensor<1xi32>) -> (tensor<1x1x3xf32>, tensor<1x1x2xf32>) {
+          %padding = stablehlo.constant dense<1> : tensor<1x2xi64>
+          %sums = "stablehlo.dynamic_conv"(%x, %x, %padding) {
+            dimension_numbers = #stablehlo.conv<[b, f, 0]x[o, i, 0]->[b, f, 0]>,
+            feature_group_count = 1 : i64, batch_group_count = 1 : i64
+          } : (tensor<1x1x4xf32>, tensor<1x1x4xf32>, tensor<1x2xi64>) -> tensor<1x1x3xf32>
+          %sizes = stablehlo.constant dense<[1, 1, 2]> : tensor<3xi64>
+          %part = "stablehlo.dynamic_gather"(%x, %i, %sizes) {
+            dimension_numbers = #stablehlo.gather<offset_dims = [0, 1, 2], start_index_map = [2]>
+          } : (tensor<1x1x4xf32>, tensor<1xi32>, tensor<3xi64>) -> tensor<1x1x2xf32>
+          return %sums, %part : tensor<1x1x3xf32>, tensor<1x1x2xf32>
+        }"""
+    bytecode = stablehlo.serialize_portable_artifact_str(text, version)
+    sums, part = Function(compile_sources(lambda _: bytecode, ["host"]))([[[1, 2, 3, 4]]], [1])
+    assert_array_equal(sums, [[[20, 30, 20]]])
+    assert_array_equal(part, [[[2, 3]]])
+
+
+def test_a_size_that_does_not_fit_its_result_is_an_error():
+    with pytest.raises(kiln.Error, match="4294967296 does not fit s32"):
+        parse("""
+            func.func @main(%x: tensor<4294967296xi8>) -> tensor<i32> {
+              %size = stablehlo.get_dimension_size %x, dim = 0 : (tensor<4294967296xi8>) -> tensor<i32>
+              return %size : tensor<i32>
+            }""")
 
 
 def test_a_scheduling_hint_changes_no_value():

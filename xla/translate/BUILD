@@ -1,5 +1,5 @@
 load("@toolchain//:paths.bzl", "PREFIX")
-load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
+load("//build_tools:rules.bzl", "kiln_fuzzer", "kiln_library", "kiln_test")
 
 kiln_library(
     name = "translate",
@@ -7,34 +7,53 @@ kiln_library(
     deps = [
         "//xla/base",
         "//xla/hlo",
-        "@toolchain//:mlir",
+        "//xla/translate/vhlo",
     ],
 )
 
-# The oldest format, and the one that the plugin asks JAX for.
+# One for each version of the container. The last is the one that the plugin asks JAX for.
 VERSIONS = [
     "0.9.0",
+    "0.10.0",
+    "0.12.0",
+    "0.14.0",
     "1.15.0",
 ]
 
+SOURCES = [("program", version) for version in VERSIONS] + [(
+    "rare",
+    VERSIONS[-1],
+)]
+
 [
     genrule(
-        name = "program_" + version,
-        testonly = True,
+        name = "%s_%s" % (stem, version),
         srcs = [
             "testdata/serialize.py",
-            "testdata/program.mlir",
+            "testdata/%s.mlir" % stem,
         ],
-        outs = ["program_%s.mlirbc" % version],
+        outs = ["%s_%s.mlirbc" % (stem, version)],
         cmd = "%s/bin/python $(SRCS) %s $@" % (PREFIX, version),
     )
-    for version in VERSIONS
+    for stem, version in SOURCES
 ]
+
+# The second are as JAX wrote them.
+PROGRAMS = [":%s_%s" % source for source in SOURCES] + glob(["testdata/jax/*"])
 
 kiln_test(
     name = "translate_test",
-    data = [":program_" + version for version in VERSIONS],
+    data = PROGRAMS,
     deps = [
         ":translate",
     ],
+)
+
+kiln_fuzzer(
+    name = "import_fuzzer",
+    corpus = PROGRAMS + glob(
+        ["testdata/findings/*"],
+        allow_empty = True,
+    ),
+    deps = [":translate"],
 )

@@ -1,7 +1,9 @@
 // StableHLO numbers the members of a group in four ways. All become the devices' positions in the program.
 #include "xla/translate/collectives.h"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "xla/base/status.h"
 #include "xla/hlo/collectives.h"
@@ -13,24 +15,27 @@ namespace {
 using enum Opcode;
 
 // The rows of a matrix, without the -1 that pads short ones.
-absl::StatusOr<DeviceGroups> RowsOf(mlir::Attribute attribute) {
-  KILN_ASSIGN_OR_RETURN(const Literal matrix, LiteralOf(attribute, /*expand_splat=*/true));
+absl::StatusOr<DeviceGroups> RowsOf(const vhlo::Attribute& attribute, const Module& module) {
+  KILN_ASSIGN_OR_RETURN(const Literal matrix, attribute.ExpandedLiteral());
   const Shape& shape = matrix.shape();
   if (shape.element_count() == 0) return DeviceGroups();
   KILN_REQUIRE(shape.rank() == 2 && IsInteger(shape.type), "its groups must be a matrix of integers");
+  KILN_REQUIRE(std::ranges::max(shape.dimensions) <= module.device_count(), "its groups ", shape,
+               " are too many or too large for ", module.device_count(), " devices");
   DeviceGroups rows(shape.dimensions[0]);
   for (int64_t i = 0; i < shape.element_count(); ++i) {
     const int64_t number = matrix.GetInteger(i);
-    KILN_REQUIRE(number >= -1 && number < kMaxDevices, "there is no device ", number);
+    KILN_REQUIRE(number >= -1 && number < module.device_count(), "there is no device ", number);
     if (number >= 0) rows[i / shape.dimensions[1]].push_back(number);
   }
   return rows;
 }
 
-absl::StatusOr<DeviceGroups> GroupsOf(const VhloAttributes& source, Opcode opcode, const Module& module) {
+absl::StatusOr<DeviceGroups> GroupsOf(const vhlo::NamedAttributes& source, Opcode opcode,
+                                      const Module& module) {
   const bool has_pairs = opcode == kCollectivePermute;
   KILN_ASSIGN_OR_RETURN(DeviceGroups rows,
-                        RowsOf(source.Get(has_pairs ? "source_target_pairs" : "replica_groups")));
+                        RowsOf(source.Get(has_pairs ? "source_target_pairs" : "replica_groups"), module));
   const bool has_channel = source.Integer("channel_id") > 0;
   const bool lists_devices = source.Flag("use_global_device_ids");
   const bool lists_partitions =
@@ -42,6 +47,10 @@ absl::StatusOr<DeviceGroups> GroupsOf(const VhloAttributes& source, Opcode opcod
     rows.emplace_back(all.begin(), all.end());
   }
   if (lists_devices) return rows;
+  size_t listed = 0;
+  for (const std::vector<int64_t>& row : rows) listed += std::max<size_t>(row.size(), 1);
+  const int64_t members = lists_partitions ? module.partition_count : module.replica_count;
+  KILN_REQUIRE(listed <= (has_pairs ? 2 : 1) * members, "its groups have too many members");
   if (lists_partitions) return InEachReplica(rows, module);
   // They list replicas. With a channel, each group takes in every partition.
   DeviceGroups groups;
@@ -56,15 +65,23 @@ absl::StatusOr<DeviceGroups> GroupsOf(const VhloAttributes& source, Opcode opcod
   return groups;
 }
 
+int64_t CostOf(const DeviceGroups& groups) {
+  size_t bytes = 0;
+  for (const std::vector<int64_t>& group : groups) bytes += sizeof group + sizeof(int64_t) * group.size();
+  return static_cast<int64_t>(bytes);
+}
+
 // Each operand gets an instruction of its own, so that each can be partitioned further in its own way.
 absl::StatusOr<Values> Communicate(Translation& translation, Opcode opcode, std::string_view dimension = "") {
-  const VhloOperation& source = translation.source;
+  const vhlo::Operation& source = translation.source;
   const Instruction& draft = translation.draft;
   KILN_RETURN_IF_ERROR(translation.Expect(draft.shapes.size(), draft.shapes.size()));
   Collective collective{.dimension = source.Integer(dimension)};
   KILN_ASSIGN_OR_RETURN(collective.groups, GroupsOf(source, opcode, translation.module));
+  KILN_RETURN_IF_ERROR(translation.budget.Spend(CostOf(collective.groups)));
   Values results;
   for (size_t i = 0; i < draft.shapes.size(); ++i) {
+    KILN_RETURN_IF_ERROR(translation.budget.Spend(CostOf(collective.groups) + translation.region_cost));
     Instruction single{opcode,
                        {draft.shapes[i]},
                        {translation.Convert(draft.operands[i], draft.shapes[i].type)},
@@ -89,7 +106,7 @@ absl::StatusOr<Values> Communicate(Translation& translation, Opcode opcode, std:
 }  // namespace
 
 std::optional<absl::StatusOr<Values>> TranslateCollective(Translation& translation) {
-  const std::string_view name = translation.source.name();
+  const std::string_view name = translation.source.name;
   if (name == "all_reduce") return Communicate(translation, kAllReduce);
   if (name == "all_gather") return Communicate(translation, kAllGather, "all_gather_dim");
   if (name == "reduce_scatter") return Communicate(translation, kReduceScatter, "scatter_dimension");
@@ -107,10 +124,11 @@ std::optional<absl::StatusOr<Values>> TranslateCollective(Translation& translati
 }
 
 absl::StatusOr<Values> TranslateRaggedAllToAll(Translation& translation) {
-  const VhloOperation& source = translation.source;
-  const VhloAttributes attributes =
+  const vhlo::Operation& source = translation.source;
+  const vhlo::NamedAttributes attributes =
       source.Dictionary(source.Get("mhlo.backend_config") ? "mhlo.backend_config" : "backend_config");
   KILN_ASSIGN_OR_RETURN(DeviceGroups groups, GroupsOf(attributes, kRaggedAllToAll, translation.module));
+  KILN_RETURN_IF_ERROR(translation.budget.Spend(CostOf(groups)));
   return translation.Finish(kRaggedAllToAll, Collective{std::move(groups)});
 }
 

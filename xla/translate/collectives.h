@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "xla/translate/operations.h"
+#include "xla/translate/translation.h"
 
 namespace kiln {
 

@@ -33,16 +33,18 @@ constexpr std::string_view kAnnotations[] = {
     "xla.sdy.PropagationBarrier",
 };
 
-absl::StatusOr<ForeignDictionary> ForeignDictionaryOf(mlir::DictionaryAttr dictionary) {
+using Kind = vhlo::Attribute::Kind;
+
+absl::StatusOr<ForeignDictionary> ForeignDictionaryOf(const vhlo::Attribute& dictionary) {
   ForeignDictionary result;
-  for (const mlir::NamedAttribute entry : dictionary) {
-    ForeignAttribute& attribute = result.emplace_back(ForeignAttribute{.name = entry.getName().str()});
-    if (const auto text = llvm::dyn_cast<mlir::StringAttr>(entry.getValue())) {
-      attribute.value = text.str();
-    } else if (const auto nested = llvm::dyn_cast<mlir::DictionaryAttr>(entry.getValue())) {
-      KILN_ASSIGN_OR_RETURN(attribute.value, ForeignDictionaryOf(nested));
-    } else if (absl::StatusOr<Literal> literal = LiteralOf(entry.getValue(), /*expand_splat=*/true);
-               literal.ok()) {
+  for (size_t i = 0; i < dictionary.names.size(); ++i) {
+    ForeignAttribute& attribute = result.emplace_back(ForeignAttribute{std::string(dictionary.names[i])});
+    const vhlo::Attribute& value = dictionary[i];
+    if (value.kind == Kind::kString) {
+      attribute.value = std::string(value.String());
+    } else if (value.kind == Kind::kDictionary) {
+      KILN_ASSIGN_OR_RETURN(attribute.value, ForeignDictionaryOf(value));
+    } else if (absl::StatusOr<Literal> literal = value.ExpandedLiteral(); literal.ok()) {
       attribute.value = *std::move(literal);
     } else {
       return InvalidArgument("the FFI cannot pass its attribute '", attribute.name,
@@ -52,16 +54,16 @@ absl::StatusOr<ForeignDictionary> ForeignDictionaryOf(mlir::DictionaryAttr dicti
   return result;
 }
 
-std::vector<Dimensions> LayoutsOf(llvm::ArrayRef<mlir::Attribute> attributes) {
+std::vector<Dimensions> LayoutsOf(const std::vector<const vhlo::Attribute*>& attributes) {
   std::vector<Dimensions> layouts;
-  for (const mlir::Attribute attribute : attributes) layouts.push_back(IntegersOf(attribute));
+  for (const vhlo::Attribute* attribute : attributes) layouts.push_back(attribute->Integers());
   auto is_row_major = [](const Dimensions& layout) { return std::is_sorted(layout.rbegin(), layout.rend()); };
   if (absl::c_all_of(layouts, is_row_major)) layouts.clear();
   return layouts;
 }
 
 absl::StatusOr<Values> ForeignCall(Translation& translation) {
-  const VhloOperation& source = translation.source;
+  const vhlo::Operation& source = translation.source;
   CustomCall call{.target = std::string(source.String("call_target_name")),
                   .api_version = source.Integer("api_version"),
                   .opaque = std::string(source.String("backend_config")),
@@ -73,7 +75,7 @@ absl::StatusOr<Values> ForeignCall(Translation& translation) {
   }
   // A dictionary in either place means the typed FFI, whatever version the call states.
   for (const std::string_view place : {"backend_config", "mhlo.backend_config"}) {
-    if (const auto dictionary = llvm::dyn_cast_or_null<mlir::DictionaryAttr>(source.Get(place))) {
+    if (const vhlo::Attribute& dictionary = source.Get(place); dictionary.kind == Kind::kDictionary) {
       KILN_ASSIGN_OR_RETURN(call.attributes, ForeignDictionaryOf(dictionary));
       call.api_version = CustomCall().api_version;
     }
@@ -85,8 +87,8 @@ absl::StatusOr<Values> ForeignCall(Translation& translation) {
                  "num_batch_dims must be a number");
     call.only_device = translation.only_device;
   }
-  for (const mlir::Attribute attribute : source.Array("output_operand_aliases")) {
-    const Dimensions alias = IntegersOf(attribute);
+  for (const vhlo::Attribute* attribute : source.Array("output_operand_aliases")) {
+    const Dimensions alias = attribute->Integers();
     if (alias.size() != 2) return InvalidArgument("an alias is malformed");
     call.aliases.emplace_back(alias[0], alias[1]);
   }
@@ -138,7 +140,7 @@ std::optional<Values> Scan(Translation& translation, Computation& body) {
     return std::nullopt;
   }
   body.results.pop_back();
-  const VhloAttributes attributes = translation.source.Dictionary("composite_attributes");
+  const vhlo::NamedAttributes attributes = translation.source.Dictionary("composite_attributes");
   const ScanOrder order{attributes.Integer("dimension"), attributes.Flag("is_reverse")};
   const Value operand = translation.draft.operands[0], initial = translation.draft.operands[1];
   const Shape& shape = operand.shape();
@@ -162,7 +164,7 @@ std::optional<Values> Scan(Translation& translation, Computation& body) {
 }
 
 // A condition on the sizes of an exported program, which are constants by now.
-absl::StatusOr<Values> ShapeAssertion(const VhloOperation& source) {
+absl::StatusOr<Values> ShapeAssertion(const vhlo::Operation& source) {
   const std::optional<Dimensions> holds = source.ConstantOperand(0);
   if (!holds) return Unimplemented("the condition of a shape_assertion must be constant");
   if (*holds == Dimensions{1}) return Values{};

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "xla/translate/operations.h"
+#include "xla/translate/translation.h"
 
 namespace kiln {
 

@@ -1,14 +1,14 @@
 // What only C++ can see of an import. tests/test_import.py runs each kind of operation through JAX.
 #include "xla/translate/import.h"
 
-#include <fstream>
-#include <iterator>
+#include <filesystem>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "xla/base/file.h"
 #include "xla/hlo/text.h"
 
 namespace kiln {
@@ -20,10 +20,10 @@ using ::testing::Pointee;
 
 class ImportTest : public testing::TestWithParam<std::string> {
  protected:
-  std::ifstream file_{"xla/translate/program_" + GetParam() + ".mlirbc", std::ios::binary};
-  const std::string bytecode_{std::istreambuf_iterator<char>(file_), {}};
+  const std::string bytecode_ = ReadFile("xla/translate/program_" + GetParam() + ".mlirbc").value();
 };
-INSTANTIATE_TEST_SUITE_P(Versions, ImportTest, testing::Values("0.9.0", "1.15.0"));
+INSTANTIATE_TEST_SUITE_P(Versions, ImportTest,
+                         testing::Values("0.9.0", "0.10.0", "0.12.0", "0.14.0", "1.15.0"));
 
 TEST_P(ImportTest, KeepsOperationsInterfaceAndLocations) {
   const absl::StatusOr<Module> module = ImportStableHlo(bytecode_);
@@ -61,6 +61,26 @@ TEST_P(ImportTest, ThreadsImportAtOnce) {
       }
     });
   }
+}
+
+// A changed byte may make another valid program, but most are noticed, and none may crash.
+TEST(DamageTest, EachChangedByteGivesAModuleOrAnError) {
+  std::vector<std::string> paths = {"xla/translate/rare_1.15.0.mlirbc"};
+  for (const auto& file : std::filesystem::directory_iterator("xla/translate/testdata/jax")) {
+    paths.push_back(file.path());
+  }
+  int imported = 0, refused = 0;
+  for (const std::string& path : paths) {
+    const std::string bytecode = ReadFile(path).value();
+    ASSERT_EQ(ImportStableHlo(bytecode).status(), absl::OkStatus()) << path;
+    for (size_t i = 0; i < bytecode.size(); ++i) {
+      std::string changed = bytecode;
+      changed[i] = static_cast<char>(changed[i] ^ 1 << i % 8);
+      ++(ImportStableHlo(changed).ok() ? imported : refused);
+    }
+  }
+  EXPECT_GT(imported, 0);
+  EXPECT_GT(refused, imported);
 }
 
 }  // namespace

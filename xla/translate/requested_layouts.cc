@@ -1,19 +1,17 @@
 #include "xla/translate/requested_layouts.h"
 
-#include "mlir/IR/Operation.h"
 #include "xla/base/status.h"
-#include "xla/translate/vhlo_operation.h"
-#include "xla/translate/vhlo_reader.h"
+#include "xla/translate/vhlo/program.h"
 
 namespace kiln {
 namespace {
 
 constexpr std::string_view kAttribute = "mhlo.layout_mode";
 
-std::vector<std::string> LayoutsIn(llvm::ArrayRef<mlir::Attribute> dictionaries) {
+std::vector<std::string> LayoutsIn(const vhlo::Attribute& dictionaries) {
   std::vector<std::string> layouts;
-  for (const mlir::Attribute dictionary : dictionaries) {
-    const std::string_view mode = VhloAttributes(dictionary).String(kAttribute);
+  for (const vhlo::Attribute* dictionary : dictionaries.elements) {
+    const std::string_view mode = dictionary->Get(kAttribute).String();
     layouts.emplace_back(mode.starts_with('{') ? mode : "");  // Otherwise "default" or "auto".
   }
   return layouts;
@@ -22,17 +20,11 @@ std::vector<std::string> LayoutsIn(llvm::ArrayRef<mlir::Attribute> dictionaries)
 }  // namespace
 
 absl::StatusOr<RequestedLayouts> ReadRequestedLayouts(std::string_view bytecode) {
-  RequestedLayouts layouts;
-  if (bytecode.find(kAttribute) == std::string_view::npos) return layouts;  // Nearly always.
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  mlir::Block top;
-  KILN_RETURN_IF_ERROR(ReadVhlo(bytecode, context, top));
-  top.walk([&](mlir::Operation* operation) {
-    const VhloOperation function(*operation);
-    if (function.name() != "func" || function.String("sym_name") != "main") return;
-    layouts = {LayoutsIn(function.Array("arg_attrs")), LayoutsIn(function.Array("res_attrs"))};
-  });
-  return layouts;
+  if (!vhlo::Program::HasString(bytecode, kAttribute)) return RequestedLayouts();  // Nearly always.
+  KILN_ASSIGN_OR_RETURN(const vhlo::Program program, vhlo::Program::Read(bytecode));
+  const vhlo::Operation* const main = program.Main();
+  if (main == nullptr) return RequestedLayouts();
+  return RequestedLayouts{LayoutsIn(main->Get("arg_attrs")), LayoutsIn(main->Get("res_attrs"))};
 }
 
 }  // namespace kiln

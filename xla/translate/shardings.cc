@@ -1,6 +1,7 @@
 #include "xla/translate/shardings.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/strip.h"
@@ -11,6 +12,7 @@
 namespace kiln {
 namespace {
 
+using vhlo::Attribute;
 using Kind = Placement::Kind;
 
 // The reader makes each of Shardy's attributes an array of its fields.
@@ -18,44 +20,19 @@ enum MeshField : uint8_t { kMeshAxes, kMeshDevices };
 enum ShardingField : uint8_t { kMesh, kDimensions, kReplicated, kUnreduced, kReduction };
 enum DimensionField : uint8_t { kAxes, kIsClosed };
 
-llvm::ArrayRef<mlir::Attribute> Elements(mlir::Attribute array) {
-  const auto elements = llvm::dyn_cast_or_null<mlir::ArrayAttr>(array);
-  return elements ? elements.getValue() : llvm::ArrayRef<mlir::Attribute>();
-}
-
-mlir::Attribute Field(mlir::Attribute array, size_t position) {
-  return position < Elements(array).size() ? Elements(array)[position] : nullptr;
-}
-
-int64_t Number(mlir::Attribute attribute) {
-  const auto integer = llvm::dyn_cast_or_null<mlir::IntegerAttr>(attribute);
-  return integer ? integer.getValue().trySExtValue().value_or(0) : 0;
-}
-
-llvm::StringRef Text(mlir::Attribute attribute) {
-  const auto text = llvm::dyn_cast_or_null<mlir::StringAttr>(attribute);
-  return text ? text.getValue() : "";
-}
-
 // An attribute holds one sharding, or a list of one for each result.
-mlir::Attribute ShardyAttribute(const VhloAttributes& attributes, size_t index) {
-  const mlir::Attribute attribute = attributes.Get("sdy.sharding");
-  return Elements(attribute).size() == 1 ? Field(Field(attribute, 0), index) : attribute;
+const Attribute& ShardyAttribute(const vhlo::NamedAttributes& attributes, size_t index) {
+  const Attribute& attribute = attributes.Get("sdy.sharding");
+  return attribute.elements.size() == 1 ? attribute[0][index] : attribute;
 }
 
-absl::StatusOr<text::XlaSharding> GspmdAttribute(const VhloAttributes& attributes, size_t index) {
-  const std::string_view written = attributes.String("mhlo.sharding");
-  if (written.empty()) return text::XlaSharding{.is_unknown = true};
-  text::Scanner scanner(written, "mhlo.sharding");
-  const std::vector<text::XlaSharding> shardings = text::ParseXlaShardings(scanner);
-  KILN_RETURN_IF_ERROR(scanner.status());
-  return shardings[std::min(index, shardings.size() - 1)];
+int64_t CostOf(const Sharding& sharding) {
+  return static_cast<int64_t>(sizeof(Sharding::Dimension) * sharding.dimensions.size() +
+                              sizeof(int64_t) * sharding.devices.size());
 }
 
-absl::StatusOr<Value> Place(Builder& builder, Value value, Placement placement) {
-  Instruction shard{Opcode::kShard, {}, {value}, std::move(placement)};
-  KILN_ASSIGN_OR_RETURN(shard.shapes, InferShapes(shard));
-  return builder.Add(std::move(shard))->result();
+bool IsGspmdAnnotation(std::string_view target) {
+  return target == "Sharding" || target == "SPMDFullToShardShape" || target == "SPMDShardToFullShape";
 }
 
 // Moves the manual axes of `whole`, which are its major ones, out of the sharding inside.
@@ -92,41 +69,46 @@ absl::StatusOr<Placement> Boundary(Kind kind, const Sharding& whole, MeshAxes ma
 
 }  // namespace
 
-mlir::Attribute ShardingImporter::Resolve(mlir::Attribute mesh) const {
-  const auto symbol = llvm::dyn_cast_or_null<mlir::FlatSymbolRefAttr>(mesh);
-  return symbol ? meshes_.lookup(symbol.getValue()) : mesh;
+const Attribute& ShardingImporter::Resolve(const Attribute& mesh) const {
+  const auto found =
+      mesh.kind == Attribute::Kind::kString ? definitions_.find(mesh.String()) : definitions_.end();
+  return found != definitions_.end() ? *found->second : mesh;
 }
 
-absl::StatusOr<ShardingImporter::Mesh> ShardingImporter::ReadMesh(mlir::Attribute reference) {
-  const mlir::Attribute definition = Resolve(reference);
-  KILN_REQUIRE(definition != nullptr, "a sharding refers to a mesh that is not defined");
+absl::StatusOr<const ShardingImporter::Mesh*> ShardingImporter::ReadMesh(const Attribute& reference) {
+  const Attribute& definition = Resolve(reference);
+  if (const auto found = meshes_.find(&definition); found != meshes_.end()) return &found->second;
+  KILN_REQUIRE(definition.kind == Attribute::Kind::kArray, "a sharding refers to a mesh that is not defined");
+  KILN_RETURN_IF_ERROR(budget_.Spend(definition.weight));
   Mesh mesh;
   int64_t stride = 1;
-  for (const mlir::Attribute entry : llvm::reverse(Elements(Field(definition, kMeshAxes)))) {
-    const MeshAxis axis{stride, Number(Field(entry, 1))};
+  for (const Attribute* entry : std::views::reverse(definition[kMeshAxes].elements)) {
+    const MeshAxis axis{stride, (*entry)[1].Integer()};
     KILN_REQUIRE(axis.size > 0 && module_.partition_count / stride % axis.size == 0,
                  "a mesh does not fit the program's ", module_.partition_count, " partitions");
-    mesh.axes[Text(Field(entry, 0))] = axis;
+    mesh.axes[(*entry)[0].String()] = axis;
     if (axis.size > 1 && !std::ranges::count(module_.named_axes, axis)) module_.named_axes.push_back(axis);
     stride = axis.end();
   }
-  const Dimensions devices = IntegersOf(Field(definition, kMeshDevices));
-  if (!std::ranges::is_sorted(devices)) mesh.devices.assign(devices.begin(), devices.end());
-  return mesh;
+  for (const Attribute* device : definition[kMeshDevices].elements) mesh.devices.push_back(device->Integer());
+  if (std::ranges::is_sorted(mesh.devices)) mesh.devices.clear();
+  return &(meshes_[&definition] = std::move(mesh));
 }
 
-absl::StatusOr<Sharding> ShardingImporter::ReadShardy(mlir::Attribute attribute, int64_t rank) {
+absl::StatusOr<Sharding> ShardingImporter::ReadShardy(const Attribute& attribute, int64_t rank) {
   // One that names a single device has no dimensions.
-  if (Elements(Field(attribute, kDimensions)).empty() && rank > 0) return Sharding::Replicated(rank);
-  if (const auto found = known_.find(attribute); found != known_.end()) return found->second;
-  if (Field(attribute, kReduction)) return Unimplemented("only sums can be left unreduced");
-  KILN_ASSIGN_OR_RETURN(const Mesh mesh, ReadMesh(Field(attribute, kMesh)));
-  const auto read_axes = [&](mlir::Attribute list, MeshAxes& axes) -> absl::Status {
-    for (const mlir::Attribute reference : Elements(list)) {
-      const auto found = mesh.axes.find(Text(Field(reference, 0)));
-      KILN_REQUIRE(found != mesh.axes.end(), "its mesh has no axis '", Text(Field(reference, 0)).str(), "'");
+  if (attribute[kDimensions].elements.empty() && rank > 0) return Sharding::Replicated(rank);
+  if (const auto found = shardy_.find(&attribute); found != shardy_.end()) return found->second;
+  if (attribute[kReduction]) return Unimplemented("only sums can be left unreduced");
+  KILN_RETURN_IF_ERROR(budget_.Spend(attribute.weight));
+  KILN_ASSIGN_OR_RETURN(const Mesh* const mesh, ReadMesh(attribute[kMesh]));
+  const auto read_axes = [&](const Attribute& list, MeshAxes& axes) -> absl::Status {
+    for (const Attribute* reference : list.elements) {
+      const std::string_view name = (*reference)[0].String();
+      const auto found = mesh->axes.find(name);
+      KILN_REQUIRE(found != mesh->axes.end(), "its mesh has no axis '", name, "'");
       MeshAxis axis = found->second;
-      if (const Dimensions part = IntegersOf(Field(reference, 1)); part.size() == 2) {
+      if (const Dimensions part = (*reference)[1].Integers(); part.size() == 2) {
         const int64_t major = part[0], size = part[1];
         KILN_REQUIRE(major > 0 && size > 0 && axis.size % major == 0 && axis.size / major % size == 0,
                      "a part of an axis must divide it");
@@ -137,33 +119,74 @@ absl::StatusOr<Sharding> ShardingImporter::ReadShardy(mlir::Attribute attribute,
     }
     return absl::OkStatus();
   };
-  Sharding sharding{.devices = mesh.devices};
-  for (const mlir::Attribute dimension : Elements(Field(attribute, kDimensions))) {
-    sharding.dimensions.push_back({.is_open = Number(Field(dimension, kIsClosed)) == 0});
-    KILN_RETURN_IF_ERROR(read_axes(Field(dimension, kAxes), sharding.dimensions.back().axes));
+  Sharding sharding{.devices = mesh->devices};
+  for (const Attribute* dimension : attribute[kDimensions].elements) {
+    sharding.dimensions.push_back({.is_open = (*dimension)[kIsClosed].Integer() == 0});
+    KILN_RETURN_IF_ERROR(read_axes((*dimension)[kAxes], sharding.dimensions.back().axes));
   }
-  KILN_RETURN_IF_ERROR(read_axes(Field(attribute, kReplicated), sharding.replicated));
-  KILN_RETURN_IF_ERROR(read_axes(Field(attribute, kUnreduced), sharding.unreduced));
-  return known_[attribute] = sharding;
+  KILN_RETURN_IF_ERROR(read_axes(attribute[kReplicated], sharding.replicated));
+  KILN_RETURN_IF_ERROR(read_axes(attribute[kUnreduced], sharding.unreduced));
+  // Axes that overlap would make their sizes' products overflow.
+  KILN_RETURN_IF_ERROR(sharding.Check(rank, module_.partition_count));
+  return shardy_[&attribute] = sharding;
 }
 
-absl::StatusOr<Sharding> ShardingImporter::Read(const VhloAttributes& attributes, size_t index,
+absl::StatusOr<const text::XlaSharding*> ShardingImporter::ReadGspmd(const vhlo::NamedAttributes& attributes,
+                                                                     size_t index) {
+  const Attribute& written = attributes.Get("mhlo.sharding");
+  std::vector<text::XlaSharding>& shardings = gspmd_[&written];
+  if (shardings.empty() && written.String().empty()) shardings.push_back({.is_unknown = true});
+  if (shardings.empty()) {
+    text::Scanner scanner(written.String(), "mhlo.sharding");
+    std::vector<text::XlaSharding> parsed = text::ParseXlaShardings(scanner);
+    KILN_RETURN_IF_ERROR(scanner.status());
+    for (const text::XlaSharding& sharding : parsed) {
+      if (!sharding.tiled) continue;
+      KILN_REQUIRE(std::ssize(sharding.tiled->devices) == module_.partition_count,
+                   "a sharding must list each of the ", module_.partition_count, " devices once");
+      KILN_RETURN_IF_ERROR(budget_.Spend(module_.partition_count * int64_t{sizeof(int64_t)}));
+    }
+    shardings = std::move(parsed);
+  }
+  return &shardings[std::min(index, shardings.size() - 1)];
+}
+
+absl::StatusOr<Sharding> ShardingImporter::Convert(const text::XlaSharding& written, int64_t rank) {
+  if (const auto found = converted_.find({&written, rank}); found != converted_.end()) return found->second;
+  KILN_ASSIGN_OR_RETURN(const Sharding sharding, written.For(rank));
+  return converted_[{&written, rank}] = sharding;
+}
+
+absl::StatusOr<Sharding> ShardingImporter::Read(const vhlo::NamedAttributes& attributes, size_t index,
                                                 int64_t rank) {
-  if (const mlir::Attribute shardy = ShardyAttribute(attributes, index)) return ReadShardy(shardy, rank);
-  KILN_ASSIGN_OR_RETURN(const text::XlaSharding gspmd, GspmdAttribute(attributes, index));
-  return gspmd.For(rank);
-}
-
-int64_t ShardingImporter::OnlyDevice(const VhloAttributes& attributes) const {
-  if (const mlir::Attribute shardy = ShardyAttribute(attributes, 0)) {
-    const mlir::Attribute mesh = Resolve(Field(shardy, kMesh));
-    const Dimensions devices = IntegersOf(Field(mesh, kMeshDevices));
-    return Elements(Field(mesh, kMeshAxes)).empty() && devices.size() == 1 ? devices[0] : -1;
+  Sharding sharding;
+  if (const Attribute& shardy = ShardyAttribute(attributes, index)) {
+    KILN_ASSIGN_OR_RETURN(sharding, ReadShardy(shardy, rank));
+  } else {
+    KILN_ASSIGN_OR_RETURN(const text::XlaSharding* const gspmd, ReadGspmd(attributes, index));
+    KILN_ASSIGN_OR_RETURN(sharding, Convert(*gspmd, rank));
   }
-  return GspmdAttribute(attributes, 0).value_or(text::XlaSharding()).only_device;
+  KILN_RETURN_IF_ERROR(budget_.Spend(CostOf(sharding)));
+  return sharding;
 }
 
-absl::Status ShardingImporter::Constrain(Builder& builder, const VhloAttributes& attributes,
+absl::StatusOr<int64_t> ShardingImporter::OnlyDevice(const vhlo::NamedAttributes& attributes) {
+  if (const Attribute& shardy = ShardyAttribute(attributes, 0)) {
+    const Attribute &mesh = Resolve(shardy[kMesh]), &devices = mesh[kMeshDevices];
+    return mesh[kMeshAxes].elements.empty() && devices.elements.size() == 1 ? devices[0].Integer() : -1;
+  }
+  KILN_ASSIGN_OR_RETURN(const text::XlaSharding* const gspmd, ReadGspmd(attributes, 0));
+  return gspmd->only_device;
+}
+
+absl::StatusOr<Value> ShardingImporter::Place(Builder& builder, Value value, Placement placement) {
+  KILN_RETURN_IF_ERROR(budget_.Spend(CostOf(placement.sharding) + CostOf(placement.manual)));
+  Instruction shard{Opcode::kShard, {}, {value}, std::move(placement)};
+  KILN_ASSIGN_OR_RETURN(shard.shapes, InferShapes(shard));
+  return builder.Add(std::move(shard))->result();
+}
+
+absl::Status ShardingImporter::Constrain(Builder& builder, const vhlo::NamedAttributes& attributes,
                                          absl::Span<Value> values) {
   if (!attributes.Get("sdy.sharding") && !attributes.Get("mhlo.sharding")) return absl::OkStatus();
   for (size_t i = 0; i < values.size(); ++i) {
@@ -174,20 +197,22 @@ absl::Status ShardingImporter::Constrain(Builder& builder, const VhloAttributes&
   return absl::OkStatus();
 }
 
-absl::StatusOr<Values> ShardingImporter::Cross(Builder& builder, const VhloOperation& manual, Kind kind,
+absl::StatusOr<Values> ShardingImporter::Cross(Builder& builder, const vhlo::Operation& manual, Kind kind,
                                                ValueSpan values) {
   const bool enters = kind == Kind::kEnterManual;
-  const mlir::Attribute shardings = Field(manual.Get(enters ? "in_shardings" : "out_shardings"), 0);
-  KILN_REQUIRE(Elements(shardings).size() == values.size(),
-               "it needs a sharding for each operand and result");
+  const Attribute& shardings = manual.Get(enters ? "in_shardings" : "out_shardings")[0];
+  const Attribute& names = manual.Get("manual_axes")[0];
+  KILN_REQUIRE(shardings.elements.size() == values.size(), "it needs a sharding for each operand and result");
   Values crossed;
   for (Value value : values) {
-    const mlir::Attribute attribute = Field(shardings, crossed.size());
+    const Attribute& attribute = shardings[crossed.size()];
     KILN_ASSIGN_OR_RETURN(const Sharding whole, ReadShardy(attribute, value.shape().rank()));
-    KILN_ASSIGN_OR_RETURN(const Mesh mesh, ReadMesh(Field(attribute, kMesh)));
+    KILN_ASSIGN_OR_RETURN(const Mesh* const mesh, ReadMesh(attribute[kMesh]));
+    KILN_RETURN_IF_ERROR(budget_.Spend(names.weight));
     MeshAxes manual_axes;
-    for (const mlir::Attribute name : Elements(Field(manual.Get("manual_axes"), 0))) {
-      if (const auto axis = mesh.axes.find(Text(name)); axis != mesh.axes.end()) {
+    for (const Attribute* name : names.elements) {
+      if (const auto axis = mesh->axes.find(name->String()); axis != mesh->axes.end()) {
+        KILN_REQUIRE(AreIndependent(manual_axes, {axis->second}), "it lists a manual axis twice");
         Append(manual_axes, axis->second);
       }
     }
@@ -205,15 +230,15 @@ absl::StatusOr<Values> ShardingImporter::Cross(Builder& builder, const VhloOpera
 absl::StatusOr<Values> ShardingImporter::TranslateGspmd(Translation& translation, std::string_view target) {
   KILN_RETURN_IF_ERROR(translation.Expect(1, 1));
   const Value operand = translation.draft.operands[0];
-  KILN_ASSIGN_OR_RETURN(const text::XlaSharding written, GspmdAttribute(translation.source, 0));
-  KILN_ASSIGN_OR_RETURN(Sharding sharding, written.For(operand.shape().rank()));
+  KILN_ASSIGN_OR_RETURN(const text::XlaSharding* const written, ReadGspmd(translation.source, 0));
+  KILN_ASSIGN_OR_RETURN(Sharding sharding, Convert(*written, operand.shape().rank()));
   if (std::string_view open = translation.source.String("backend_config");
       absl::ConsumePrefix(&open, "unspecified_dims=")) {
     for (const uint64_t dimension : text::Scanner(open, "").Integers("[", "]")) {
       if (dimension < sharding.dimensions.size()) sharding.dimensions[dimension].is_open = true;
     }
   }
-  const MeshAxes manual_axes = written.is_manual ? MeshAxes{{1, module_.partition_count}} : written.manual;
+  const MeshAxes manual_axes = written->is_manual ? MeshAxes{{1, module_.partition_count}} : written->manual;
   Placement placement{.sharding = sharding, .manual_axes = manual_axes};
   if (target != "Sharding") {
     const auto* before = std::get_if<Placement>(&operand->attributes);
@@ -228,10 +253,10 @@ absl::StatusOr<Values> ShardingImporter::TranslateGspmd(Translation& translation
 
 absl::StatusOr<Values> ShardingImporter::TranslateConstraint(Translation& translation) {
   KILN_REQUIRE(translation.draft.operands.size() == 1, "it must have one operand");
-  const VhloOperation& source = translation.source;
+  const vhlo::Operation& source = translation.source;
   const Value operand = translation.draft.operands[0];
   Placement constraint{.sharding = Sharding::Open(operand.shape().rank())};
-  if (source.name() == "sdy.sharding_group") {
+  if (source.name == "sdy.sharding_group") {
     constraint.group = source.Integer("group_id");
   } else {
     KILN_ASSIGN_OR_RETURN(constraint.sharding, ReadShardy(source.Get("sharding"), operand.shape().rank()));
@@ -240,16 +265,16 @@ absl::StatusOr<Values> ShardingImporter::TranslateConstraint(Translation& transl
   return Values{placed};
 }
 
-std::optional<absl::StatusOr<Values>> ShardingImporter::Translate(Translation& translation) {
-  const std::string_view name = translation.source.name();
-  if (name == "sdy.sharding_constraint" || name == "sdy.reshard" || name == "sdy.sharding_group") {
-    return TranslateConstraint(translation);
-  }
-  const std::string_view target = translation.source.String("call_target_name");
-  if (target == "Sharding" || target == "SPMDFullToShardShape" || target == "SPMDShardToFullShape") {
-    return TranslateGspmd(translation, target);
-  }
-  return std::nullopt;
+bool ShardingImporter::IsAnnotation(const vhlo::Operation& operation) {
+  const std::string_view name = operation.name;
+  if (name == "custom_call") return IsGspmdAnnotation(operation.String("call_target_name"));
+  return name == "sdy.sharding_constraint" || name == "sdy.reshard" || name == "sdy.sharding_group";
+}
+
+absl::StatusOr<Values> ShardingImporter::Translate(Translation& translation) {
+  const vhlo::Operation& source = translation.source;
+  return source.name == "custom_call" ? TranslateGspmd(translation, source.String("call_target_name"))
+                                      : TranslateConstraint(translation);
 }
 
 }  // namespace kiln
