@@ -80,3 +80,34 @@ def test_persistent_cache_serves_a_later_process(run_python, tmp_path):
         return int(done.stdout)
 
     assert [count_hits(platforms) for platforms in ("kiln", "kiln", "cpu")] == [0, 1, 0]
+
+
+def test_a_damaged_cache_entry_is_compiled_again(run_python, tmp_path):
+    run_python(
+        """
+        import os, pathlib, warnings
+        from jax._src import compilation_cache as cache
+
+        def run():
+            jax.clear_caches()
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                result = jax.jit(lambda x: x * np.float32([3, 5, 7]))(np.ones(3, np.float32))
+            assert result.tolist() == [3, 5, 7]
+            return len(caught)
+
+        assert run() == run() == 0
+        (path,) = pathlib.Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob("*-cache")
+        stored = path.read_bytes()
+        plain = cache.decompress_executable(stored)
+        entries = [b"", stored[: len(stored) // 2], cache.compress_executable(plain[:-9])]
+        # Inside the compression, which may not notice: a weight, and bytes from all over.
+        for i in [plain.rindex(np.float32(5).tobytes()), *range(plain.index(b"KILNEXE"), len(plain), 199)]:
+            entries.append(cache.compress_executable(plain[:i] + bytes([plain[i] ^ 1]) + plain[i + 1 :]))
+        for entry in entries:
+            path.write_bytes(entry)
+            assert run() > 0
+        """,
+        JAX_COMPILATION_CACHE_DIR=tmp_path,
+        JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0,
+    )

@@ -1,4 +1,4 @@
-load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
+load("//build_tools:rules.bzl", "kiln_fuzzer", "kiln_library", "kiln_test")
 
 package(default_visibility = ["//xla:__subpackages__"])
 
@@ -59,7 +59,7 @@ kiln_library(
     ],
 )
 
-# Loading and running, with neither LLVM nor MLIR.
+# Loading and running, without LLVM.
 kiln_library(
     name = "runtime",
     srcs = ["c_runtime.cc"],
@@ -110,4 +110,10 @@ kiln_test(
     srcs = ["runtime_test.cc"],
     data = [":samples"],
     deps = [":runtime"],
+)
+
+kiln_fuzzer(
+    name = "artifact_fuzzer",
+    corpus = glob(["testdata/**/*.kiln"]),
+    deps = [":loader"],
 )

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "kiln/c_api.h"
 #include "xla/api/loader.h"
+#include "xla/base/out_of_memory.h"
 #include "xla/runtime/format/bundle.h"
 
 struct KilnArtifact {
@@ -31,8 +32,8 @@ template <typename Body>
 KilnStatus* Guarded(Body body) noexcept try {
   const absl::Status status = body();
   return status.ok() ? nullptr : ToHandle(status);
-} catch (const std::bad_alloc&) {
-  return ToHandle(absl::ResourceExhaustedError("out of memory"));
+} catch (const std::bad_alloc& error) {
+  return ToHandle(OutOfMemory(error));
 } catch (const std::exception& error) {
   return ToHandle(absl::InternalError(error.what()));
 }

@@ -9,6 +9,7 @@
 #include "xla/api/targets.h"
 #include "xla/base/status.h"
 #include "xla/runtime/platforms.h"
+#include "xla/runtime/proto_conversion.h"
 
 namespace kiln {
 namespace {
@@ -25,6 +26,15 @@ std::vector<std::string_view> PlatformsToTry(const Bundle& bundle) {
   });
   if (std::ranges::count(platforms, "host") == 0) platforms.push_back("host");
   return platforms;
+}
+
+bool HaveShapes(const std::vector<format::NamedArray>& arrays,
+                const google::protobuf::RepeatedPtrField<proto::Shape>& messages) {
+  return std::ranges::equal(arrays, messages,
+                            [](const format::NamedArray& array, const proto::Shape& message) {
+                              const absl::StatusOr<Shape> shape = FromProto(message);
+                              return shape.ok() && *shape == array.shape;
+                            });
 }
 
 class Loader {
@@ -86,6 +96,11 @@ class Loader {
   }
 
   bool Try(const std::string& target, absl::StatusOr<Artifact> artifact) {
+    // Callers size their arrays by the signature.
+    if (artifact.ok() && !(HaveShapes(bundle_.signature.parameters, artifact->program.parameters()) &&
+                           HaveShapes(bundle_.signature.results, artifact->program.results()))) {
+      artifact = absl::DataLossError("its program has other parameters or results than it lists");
+    }
     absl::StatusOr<std::unique_ptr<Executable>> executable =
         artifact.ok() ? Executable::Load(*std::move(artifact), *loaded_.device) : artifact.status();
     if (!executable.ok()) {

@@ -1,10 +1,12 @@
 // The interface without its compiler.
 #include <array>
+#include <string>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "kiln/kiln.h"
 #include "xla/runtime/cpu_features.h"
+#include "xla/runtime/format/bundle.h"
 
 namespace kiln::api {
 namespace {
@@ -27,6 +29,13 @@ TEST(RuntimeTest, RunsTheSampleOfThisVersion) {
   ASSERT_EQ(executable->Run({In(x), In(b)}, {Out(y), Out(sum)}), absl::OkStatus());
   EXPECT_THAT(y, ElementsAre(0, 2.875, 3.25, 4.625, 4, 8.5, 10, 12.5));
   EXPECT_EQ(sum[0], 15);
+}
+
+TEST(RuntimeTest, RefusesAProgramThatNeedsMoreThanItsSignatureSays) {
+  format::Bundle bundle = format::ReadBundle("xla/api/testdata/version_2.kiln").value();
+  bundle.signature.results[0].shape.dimensions = {1};
+  EXPECT_THAT(Artifact::Parse(std::string(SerializeBundle(bundle))).value().Load().status().message(),
+              HasSubstr("other parameters or results than it lists"));
 }
 
 TEST(RuntimeTest, RefusesAnEarlierVersionAndNamesTheCure) {

@@ -17,6 +17,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "xla/base/limits.h"
+#include "xla/base/out_of_memory.h"
 #include "xla/base/status.h"
 
 namespace kiln {
@@ -55,6 +56,10 @@ absl::Status CheckSize(std::string_view path, int64_t size, int64_t limit) {
 absl::StatusOr<int64_t> CheckedSize(const Descriptor& file, std::string_view path, int64_t limit) {
   struct stat status;
   if (file.get() < 0 || fstat(file.get(), &status) != 0) return Failure("read", path);
+  // Such as /dev/zero, which would fill the memory before it reached the limit.
+  if (char byte; S_ISCHR(status.st_mode) && !isatty(file.get()) && read(file.get(), &byte, 1) != 0) {
+    return InvalidArgument("cannot read ", path, ": it is a device");
+  }
   const int64_t size = S_ISREG(status.st_mode) ? status.st_size : 0;
   KILN_RETURN_IF_ERROR(CheckSize(path, size, std::min(limit, kMaxFileBytes)));
   return size;
@@ -64,6 +69,7 @@ absl::StatusOr<std::string> ReadAll(const Descriptor& file, std::string_view pat
                                     int64_t limit) {
   limit = std::min(limit, expected_size > 0 ? kMaxFileBytes : kMaxPipedBytes);
   std::string contents;
+  RequireRoomFor(expected_size);
   contents.reserve(expected_size);
   char block[1 << 16];
   while (const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), block, sizeof block))) {
@@ -154,7 +160,7 @@ class Replacement {
 absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t limit) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   KILN_ASSIGN_OR_RETURN(const int64_t size, CheckedSize(file, path, limit));
-  return ReadAll(file, path, size, limit);
+  return CatchingOutOfMemory([&] { return ReadAll(file, path, size, limit); });
 }
 
 absl::StatusOr<SharedBytes> MapFile(const std::string& path, int64_t limit) {

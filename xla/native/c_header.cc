@@ -21,16 +21,12 @@ namespace {
 constexpr std::string_view kReserved =
     "alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char class co_await "
     "co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue "
-    "decltype "
-    "default delete do double dynamic_cast else enum errno explicit export extern false float for friend "
-    "goto "
-    "if imaginary inline int linux long mutable namespace new noexcept noreturn not not_eq nullptr operator "
-    "or "
-    "or_eq private protected public register reinterpret_cast requires restrict return short signed sizeof "
-    "static static_assert static_cast stderr stdin stdout struct switch template this thread_local throw "
-    "true "
-    "try typedef typeid typename typeof typeof_unqual union unix unsigned using virtual void volatile while "
-    "workspace xor xor_eq";
+    "decltype default delete do double dynamic_cast else enum errno explicit export extern false float for "
+    "friend goto if imaginary inline int linux long mutable namespace new noexcept noreturn not not_eq "
+    "nullptr operator or or_eq private protected public register reinterpret_cast requires restrict return "
+    "short signed sizeof static static_assert static_cast stderr stdin stdout struct switch template this "
+    "thread_local throw true try typedef typeid typename typeof typeof_unqual union unix unsigned using "
+    "virtual void volatile while workspace xor xor_eq";
 
 // $0 is the name, $1 the same in upper case, $2 the arrays' macros, $3 the parameters, $4 the CPU features.
 constexpr std::string_view kTemplate = R"( It needs a processor with: $4 */

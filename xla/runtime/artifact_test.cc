@@ -1,6 +1,7 @@
 #include "xla/runtime/artifact.h"
 
 #include "gtest/gtest.h"
+#include "xla/base/limits.h"
 #include "xla/runtime/format/bundle.h"
 
 namespace kiln {
@@ -23,6 +24,21 @@ TEST(ArtifactTest, SurvivesSerialisation) {
   EXPECT_EQ(artifact->objects, Sample().objects);
   EXPECT_TRUE(artifact->constants == Sample().constants);
   EXPECT_EQ(artifact->source, Sample().source);
+}
+
+TEST(ArtifactTest, KeepsNamesThatAreNotUtf8) {
+  Artifact artifact = Sample();
+  artifact.program.set_name("caf\xe9");
+  artifact.program.add_thunks()->set_origin("caf\xe9.py:3");
+  EXPECT_EQ(Artifact::Deserialize(artifact.Serialize()).value().program.thunks(0).origin(), "caf\xe9.py:3");
+}
+
+TEST(ArtifactTest, KeepsBranchesThatNestAsDeeplyAsAllowed) {
+  Artifact artifact = Sample();
+  proto::Thunk* thunk = artifact.program.add_thunks();
+  for (int i = 0; i < kMaxRegionDepth; ++i)
+    thunk = thunk->mutable_conditional()->add_branches()->add_thunks();
+  EXPECT_EQ(Artifact::Deserialize(artifact.Serialize()).status(), absl::OkStatus());
 }
 
 TEST(ArtifactTest, GivesOnlyTheSourceOfAnotherRelease) {

@@ -12,7 +12,8 @@ namespace kiln {
 namespace {
 
 constexpr uint64_t kMaxAlignment = 4096;
-constexpr uint64_t kMaxSectionSize = 1 << 30;
+constexpr uint64_t kMaxZeroBytes = 1 << 20;  // Of sections that take no room in the file.
+constexpr size_t kLongestName = 4096;
 
 absl::Status Malformed(std::string_view how) { return InvalidArgument("Malformed object code: ", how); }
 
@@ -41,14 +42,25 @@ absl::StatusOr<std::vector<Elf64_Shdr>> SectionHeaders(std::string_view file) {
   return Table<Elf64_Shdr>(file, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
 }
 
+// Sections that do not overlap fit the file, which keeps the loader's time and memory in proportion to it.
+absl::Status CheckSizes(std::string_view file, const std::vector<Elf64_Shdr>& headers) {
+  uint64_t file_room = file.size(), zero_room = kMaxZeroBytes;
+  for (const Elf64_Shdr& header : headers) {
+    uint64_t& room = header.sh_type == SHT_NOBITS ? zero_room : file_room;
+    if (header.sh_size > room) return Malformed("its sections are too large");
+    room -= header.sh_size;
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<ElfObject::Section> ParseSection(std::string_view file, const Elf64_Shdr& header) {
   // Nothing unwinds through generated code.
   if (!(header.sh_flags & SHF_ALLOC) || (header.sh_type != SHT_PROGBITS && header.sh_type != SHT_NOBITS)) {
     return ElfObject::Section{};
   }
   const uint64_t alignment = std::max<uint64_t>(header.sh_addralign, 1);
-  if (!std::has_single_bit(alignment) || alignment > kMaxAlignment || header.sh_size > kMaxSectionSize) {
-    return Malformed("a section's size or alignment is out of range");
+  if (!std::has_single_bit(alignment) || alignment > kMaxAlignment) {
+    return Malformed("a section's alignment is out of range");
   }
   ElfObject::Section section{.is_loaded = true,
                              .is_writable = (header.sh_flags & SHF_WRITE) != 0,
@@ -70,7 +82,7 @@ absl::Status ParseSymbols(std::string_view file, const Elf64_Shdr& header, const
                         Bytes(file, names_header.sh_offset, names_header.sh_size));
   KILN_ASSIGN_OR_RETURN(const auto entries, Table<Elf64_Sym>(file, header.sh_offset, header.sh_size));
   for (const Elf64_Sym& entry : entries) {
-    const size_t name_end = names.find('\0', entry.st_name);
+    const size_t name_end = names.substr(0, entry.st_name + kLongestName).find('\0', entry.st_name);
     const int section = IsLoaded(object, entry.st_shndx) ? entry.st_shndx : ElfObject::kElsewhere;
     if (name_end == names.npos ||
         (section != ElfObject::kElsewhere && entry.st_value > object.sections[section].size)) {
@@ -107,6 +119,7 @@ absl::Status ParseRelocations(std::string_view file, const Elf64_Shdr& header, E
 
 absl::StatusOr<ElfObject> ElfObject::Parse(std::string_view file) {
   KILN_ASSIGN_OR_RETURN(const std::vector<Elf64_Shdr> headers, SectionHeaders(file));
+  KILN_RETURN_IF_ERROR(CheckSizes(file, headers));
   ElfObject object;
   for (const Elf64_Shdr& header : headers) {
     KILN_ASSIGN_OR_RETURN(object.sections.emplace_back(), ParseSection(file, header));

@@ -1,10 +1,12 @@
 #include "xla/runtime/proto_conversion.h"
 
+#include <algorithm>
 #include <string>
 #include <variant>
 
 #include "absl/strings/ascii.h"
 #include "xla/base/status.h"
+#include "xla/runtime/format/shape_message.h"
 
 namespace kiln {
 namespace {
@@ -19,29 +21,25 @@ absl::StatusOr<ForeignAttribute> FromProto(const proto::Dictionary::Entry& entry
   return ForeignAttribute{entry.name(), std::move(literal)};
 }
 
+// "all-reduce-start"
+std::string CollectiveText(const proto::CollectiveThunk& collective) {
+  std::string text = proto::CollectiveThunk::Kind_Name(collective.kind());
+  if (collective.phase() != proto::CollectiveThunk::WHOLE) {
+    absl::StrAppend(&text, "_", proto::CollectiveThunk::Phase_Name(collective.phase()));
+  }
+  std::ranges::replace(text, '_', '-');
+  return absl::AsciiStrToLower(text);
+}
+
 }  // namespace
 
 proto::Shape ToProto(const Shape& shape) {
   proto::Shape message;
-  message.set_element_type(static_cast<int32_t>(shape.type));
-  message.mutable_dimensions()->Assign(shape.dimensions.begin(), shape.dimensions.end());
+  format::WriteShape(shape, message);
   return message;
 }
 
-absl::StatusOr<Shape> FromProto(const proto::Shape& message) {
-  if (message.element_type() < 0 || message.element_type() > static_cast<int32_t>(ElementType::kToken)) {
-    return InvalidArgument("Unknown element type ", message.element_type());
-  }
-  const Shape shape{static_cast<ElementType>(message.element_type()),
-                    Dimensions(message.dimensions().begin(), message.dimensions().end())};
-  int64_t bytes = ByteWidth(shape.type);
-  for (const int64_t size : shape.dimensions) {
-    if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) {
-      return InvalidArgument("Invalid shape ", shape);
-    }
-  }
-  return shape;
-}
+absl::StatusOr<Shape> FromProto(const proto::Shape& message) { return format::ReadShape(message); }
 
 absl::StatusOr<Literal> LiteralFromProto(const proto::Shape& message, std::string_view bytes) {
   KILN_ASSIGN_OR_RETURN(Shape shape, FromProto(message));
@@ -91,16 +89,6 @@ proto::CustomCallThunk DescribeCustomCall(std::string_view target, int64_t api_v
   for (const Shape& shape : operands) *call.add_operands() = ToProto(shape);
   for (const Shape& shape : results) *call.add_results() = ToProto(shape);
   return call;
-}
-
-// "all-reduce-start"
-static std::string CollectiveText(const proto::CollectiveThunk& collective) {
-  std::string text = proto::CollectiveThunk::Kind_Name(collective.kind());
-  if (collective.phase() != proto::CollectiveThunk::WHOLE) {
-    absl::StrAppend(&text, "_", proto::CollectiveThunk::Phase_Name(collective.phase()));
-  }
-  std::ranges::replace(text, '_', '-');
-  return absl::AsciiStrToLower(text);
 }
 
 std::string KindText(const proto::Thunk& thunk) {

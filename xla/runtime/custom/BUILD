@@ -1,4 +1,4 @@
-load("//build_tools:rules.bzl", "kiln_library", "kiln_test")
+load("//build_tools:rules.bzl", "kiln_fuzzer", "kiln_library", "kiln_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -55,5 +55,11 @@ kiln_library(
 kiln_test(
     name = "custom_test",
     data = ["testdata/table_v1.txt"],
+    deps = [":tuning_table"],
+)
+
+kiln_fuzzer(
+    name = "tuning_table_fuzzer",
+    corpus = glob(["testdata/*.txt"]),
     deps = [":tuning_table"],
 )

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_join.h"
-#include "absl/synchronization/mutex.h"
+#include "xla/base/fork_safe_mutex.h"
 #include "xla/base/status.h"
 #include "xla/runtime/proto_conversion.h"
 #include "xla/runtime/thunk.h"
@@ -16,7 +17,7 @@ namespace {
 constexpr std::string_view kPlatforms[] = {"host", "cuda", "rocm", "emulator"};
 
 struct Registry {
-  absl::Mutex mutex;
+  ForkSafeMutex mutex;
   std::map<std::pair<std::string, std::string>, CustomKernel> kernels;  // By name and platform. Never erased.
 };
 
@@ -81,7 +82,7 @@ absl::Status RegisterCustomKernel(std::string_view name, std::string_view platfo
   KILN_REQUIRE(std::ranges::count(kPlatforms, platform) != 0, "there is no platform named '", platform,
                "'; the platforms are ", absl::StrJoin(kPlatforms, ", "));
   Registry& registry = GetRegistry();
-  const absl::MutexLock lock(registry.mutex);
+  const std::lock_guard lock(registry.mutex);
   if (!registry.kernels.try_emplace({std::string(name), std::string(platform)}, std::move(kernel)).second) {
     return absl::AlreadyExistsError(
         absl::StrCat("a custom kernel named '", name, "' is already registered for ", platform));
@@ -91,7 +92,7 @@ absl::Status RegisterCustomKernel(std::string_view name, std::string_view platfo
 
 const CustomKernel* FindCustomKernel(std::string_view name, std::string_view platform) {
   Registry& registry = GetRegistry();
-  const absl::MutexLock lock(registry.mutex);
+  const std::lock_guard lock(registry.mutex);
   const auto found = registry.kernels.find({std::string(name), std::string(platform)});
   return found == registry.kernels.end() ? nullptr : &found->second;
 }

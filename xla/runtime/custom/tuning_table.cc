@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <limits>
-#include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -83,6 +83,16 @@ absl::StatusOr<TuningTable::Measurement> ParseMeasurement(std::string_view line)
   return measurement;
 }
 
+// Keeps the last measurement of each choice, and puts the fastest first.
+void Rank(std::vector<TuningTable::Measurement>& row) {
+  std::set<TuningChoice> seen;
+  const auto superseded = std::remove_if(row.rbegin(), row.rend(), [&](const auto& measurement) {
+    return !seen.insert(measurement.choice).second;
+  });
+  row.erase(row.begin(), superseded.base());
+  std::ranges::stable_sort(row, {}, &TuningTable::Measurement::seconds);
+}
+
 std::string CpuModel() {
   char name[100];
   return hwy::platform::GetCpuString(name) ? std::string(absl::StripAsciiWhitespace(name)) : "host";
@@ -93,16 +103,16 @@ std::string CpuModel() {
 absl::StatusOr<TuningTable> TuningTable::Parse(std::string_view text, std::string_view path) {
   TuningTable table;
   bool has_title = false;
-  std::optional<TuningKey> key;
+  std::vector<Measurement>* row = nullptr;
   const auto parse_line = [&](std::string_view line) -> absl::Status {
     if (!std::exchange(has_title, true)) return ParseTitle(line);
     if (line.find('|') != std::string_view::npos) {
-      KILN_ASSIGN_OR_RETURN(key, ParseKey(line));
+      KILN_ASSIGN_OR_RETURN(TuningKey key, ParseKey(line));
+      row = &table.rows_[std::move(key)];
       return absl::OkStatus();
     }
-    KILN_REQUIRE(key.has_value(), "expected 'device | kernel | problem'");
-    KILN_ASSIGN_OR_RETURN(const Measurement measurement, ParseMeasurement(line));
-    table.Record(*key, measurement);
+    KILN_REQUIRE(row != nullptr, "expected 'device | kernel | problem'");
+    KILN_ASSIGN_OR_RETURN(row->emplace_back(), ParseMeasurement(line));
     return absl::OkStatus();
   };
   int number = 0;
@@ -115,6 +125,8 @@ absl::StatusOr<TuningTable> TuningTable::Parse(std::string_view text, std::strin
     const absl::Status status = parse_line(line);
     KILN_REQUIRE(status.ok(), path, ":", number, ": ", status.message());
   }
+  std::erase_if(table.rows_, [](const auto& entry) { return entry.second.empty(); });
+  for (auto& [key, measurements] : table.rows_) Rank(measurements);
   return table;
 }
 
@@ -135,8 +147,8 @@ std::string TuningTable::ToText() const {
 
 void TuningTable::Record(const TuningKey& key, const Measurement& measurement) {
   std::vector<Measurement>& row = rows_[key];
-  std::erase_if(row, [&](const Measurement& other) { return other.choice == measurement.choice; });
-  row.insert(std::ranges::upper_bound(row, measurement.seconds, {}, &Measurement::seconds), measurement);
+  row.push_back(measurement);
+  Rank(row);
 }
 
 const TuningTable::Measurement* TuningTable::Find(const TuningKey& key, const TuningChoice& choice) const {

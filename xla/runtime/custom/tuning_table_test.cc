@@ -3,6 +3,7 @@
 #include <cmath>
 #include <string>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "gtest/gtest.h"
 #include "xla/base/file.h"
@@ -24,9 +25,9 @@ TEST(TuningTableTest, ReadsVersion1) {
 }
 
 TEST(TuningTableTest, ReadsWhatEditorsSave) {
-  for (const std::string& text :
-       {"\xEF\xBB\xBF" + Sample(), absl::StrReplaceAll(Sample(), {{"\n", "\r\n"}}),
-        absl::StrReplaceAll(Sample(), {{"  ", "\t"}, {"\n", " \n\n"}}), "# Mine.\n" + Sample()}) {
+  for (const std::string& text : {"\xEF\xBB\xBF" + Sample(), absl::StrReplaceAll(Sample(), {{"\n", "\r\n"}}),
+                                  absl::StrReplaceAll(Sample(), {{"  ", "\t"}, {"\n", " \n\n"}}),
+                                  "# Mine.\n" + Sample(), Sample().substr(0, Sample().size() - 1)}) {
     EXPECT_EQ(TuningTable::Parse(text, "t")->ToText(), Sample());
   }
 }
@@ -39,6 +40,14 @@ TEST(TuningTableTest, KeepsAnyName) {
   EXPECT_EQ(table.Best(key), nullptr);
   table.Record(key, {choice, 2});
   EXPECT_EQ(TuningTable::Parse(table.ToText(), "t")->Best(key)->choice, choice);
+}
+
+TEST(TuningTableTest, ALaterLineReplacesAnEarlierOneInARowOfAnyLength) {
+  std::string text = "kiln tuning table 1\nunused | b | c\na | b | c\n";
+  for (int i = 0; i < 50000; ++i) absl::StrAppend(&text, i + 1, "us size=", i, "\n");
+  const TuningTable table = *TuningTable::Parse(text + "failed size=0", "t");
+  EXPECT_EQ(table.Best({"a", "b", "c"})->choice, (TuningChoice{{"size", 1}}));
+  EXPECT_EQ(table.Best({"unused", "b", "c"}), nullptr);
 }
 
 TEST(TuningTableTest, NamesTheBadLine) {

@@ -12,6 +12,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/inlined_vector.h"
+#include "xla/base/fork_safe_mutex.h"
 #include "xla/base/status.h"
 #include "xla/base/thread_pool.h"
 #include "xla/runtime/custom/kiln_kernel.h"
@@ -177,9 +178,9 @@ absl::Status LoadKernels(const std::string& path) {
   const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
   void* const library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   KILN_REQUIRE(library != nullptr, "cannot load kernels: ", dlerror());
-  static std::mutex mutex;
+  static absl::NoDestructor<ForkSafeMutex> mutex;
   static absl::NoDestructor<std::map<void*, absl::Status>> outcomes;
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(*mutex);
   const auto [outcome, is_new] = outcomes->try_emplace(library);
   if (is_new) outcome->second = RegisterAll(library);
   KILN_REQUIRE(outcome->second.ok(), path, ": ", outcome->second.message());

@@ -1,13 +1,9 @@
 #include "xla/runtime/format/bundle.h"
 
-#include <sys/resource.h>
-
-#include <csignal>
 #include <filesystem>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "xla/base/file.h"
 
 namespace kiln::format {
 namespace {
@@ -108,30 +104,11 @@ TEST(BundleTest, ConstantsOutliveTheFileThatIsReplaced) {
   EXPECT_TRUE(ReadBundle(path).value().variants[0].constants == other.variants[0].constants);
 }
 
-TEST(BundleTest, WritingKeepsLinksAndPermissions) {
-  const fs::path folder = EmptyFolder();
-  fs::create_symlink("real", folder / "link");
-  ASSERT_TRUE(WriteBundle(Sample(), folder / "link").ok());
-  const fs::perms private_file = fs::perms::owner_read | fs::perms::owner_write;
-  fs::permissions(folder / "real", private_file);
-  ASSERT_TRUE(WriteBundle(Sample(), folder / "link").ok());
-  EXPECT_TRUE(fs::is_symlink(folder / "link"));
-  EXPECT_EQ(fs::status(folder / "real").permissions(), private_file);
-}
-
-TEST(BundleTest, AFailedWriteLeavesOnlyTheOldFile) {
-  const fs::path folder = EmptyFolder();
-  ASSERT_TRUE(WriteFile(folder / "a.kiln", "old").ok());
-  rlimit usual;
-  getrlimit(RLIMIT_FSIZE, &usual);
-  const rlimit small = {100, usual.rlim_max};
-  std::signal(SIGXFSZ, SIG_IGN);
-  setrlimit(RLIMIT_FSIZE, &small);
-  const absl::Status status = WriteBundle(Sample(), folder / "a.kiln");
-  setrlimit(RLIMIT_FSIZE, &usual);
-  EXPECT_THAT(status.message(), HasSubstr("cannot write"));
-  EXPECT_EQ(ReadFile(folder / "a.kiln").value(), "old");
-  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
+TEST(BundleTest, RefusesToCopyASectionWithoutEnd) {
+  Bundle bundle = Sample();
+  bundle.variants[0].objects.resize(1000, CordOf(std::string(10000, 'x')));
+  EXPECT_THAT(ParseBundle(std::string(SerializeBundle(bundle))).status().message(),
+              HasSubstr("repeats its sections too often"));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "xla/runtime/format/bundle.h"
 #include "xla/runtime/format/layout.h"
 #include "xla/runtime/format/manifest.pb.h"
+#include "xla/runtime/format/shape_message.h"
 
 namespace kiln::format {
 namespace {
@@ -15,15 +16,9 @@ absl::Status Damaged(const Pieces&... how) {
   return absl::DataLossError(absl::StrCat("the artifact is damaged: ", how...));
 }
 
-absl::StatusOr<Shape> FromProto(const proto::Shape& message) {
-  const Shape shape{static_cast<ElementType>(message.element_type()),
-                    Dimensions(message.dimensions().begin(), message.dimensions().end())};
-  if (static_cast<uint32_t>(message.element_type()) > static_cast<uint32_t>(ElementType::kToken)) {
-    return InvalidArgument("the artifact has an element type that this Kiln lacks; install a later Kiln");
-  }
-  if (!shape.IsValid()) return Damaged("it has the shape ", shape);
-  return shape;
-}
+// Sections are shared, so the parts that a loader copies may add up to more than the file, but not by this
+// much.
+constexpr uint64_t kMostUsesOfAByte = 256;
 
 class Reader {
  public:
@@ -45,7 +40,7 @@ class Reader {
     for (const auto& [arrays, list] : {std::pair(&manifest.parameters(), &bundle.signature.parameters),
                                        std::pair(&manifest.results(), &bundle.signature.results)}) {
       for (const proto::Array& array : *arrays) {
-        KILN_ASSIGN_OR_RETURN(list->emplace_back(NamedArray{array.name()}).shape, FromProto(array.shape()));
+        KILN_ASSIGN_OR_RETURN(list->emplace_back(NamedArray{array.name()}).shape, ReadShape(array.shape()));
       }
     }
     for (const proto::Variant& variant : manifest.variants()) {
@@ -85,8 +80,11 @@ class Reader {
     return sections_[section];
   }
 
-  absl::Status Append(uint32_t section, absl::Cord& cord) const {
+  absl::Status Append(uint32_t section, absl::Cord& cord) {
     KILN_ASSIGN_OR_RETURN(const std::string_view bytes, At(section));
+    used_bytes_ += bytes.size();
+    if (used_bytes_ / kMostUsesOfAByte > file_.view.size())
+      return Damaged("it repeats its sections too often");
     cord.Append(file_.Share(bytes));
     return absl::OkStatus();
   }
@@ -132,7 +130,7 @@ class Reader {
     return manifest;
   }
 
-  absl::StatusOr<Variant> ReadVariant(const proto::Variant& message) const {
+  absl::StatusOr<Variant> ReadVariant(const proto::Variant& message) {
     Variant variant{.target = message.target(), .code_version = message.code_version()};
     for (const uint32_t section : message.source()) KILN_RETURN_IF_ERROR(Append(section, variant.source));
     for (const proto::Flag& flag : message.flags()) variant.flags.emplace_back(flag.name(), flag.value());
@@ -141,7 +139,7 @@ class Reader {
       KILN_RETURN_IF_ERROR(Append(section, variant.objects.emplace_back()));
     }
     for (const proto::Constant& constant : message.constants()) {
-      KILN_ASSIGN_OR_RETURN(Shape shape, FromProto(constant.shape()));
+      KILN_ASSIGN_OR_RETURN(Shape shape, ReadShape(constant.shape()));
       KILN_ASSIGN_OR_RETURN(const std::string_view bytes, At(constant.section()));
       if (shape.byte_size() != bytes.size()) return Damaged("a ", shape, " has ", bytes.size(), " bytes");
       auto* const data = reinterpret_cast<std::byte*>(const_cast<char*>(bytes.data()));
@@ -153,6 +151,7 @@ class Reader {
   const SharedBytes file_;
   std::string_view rest_;
   std::vector<std::string_view> sections_;
+  uint64_t used_bytes_ = 0;
 };
 
 }  // namespace

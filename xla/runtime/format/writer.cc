@@ -8,6 +8,7 @@
 #include "xla/runtime/format/bundle.h"
 #include "xla/runtime/format/layout.h"
 #include "xla/runtime/format/manifest.pb.h"
+#include "xla/runtime/format/shape_message.h"
 
 namespace kiln::format {
 namespace {
@@ -25,14 +26,9 @@ absl::Cord CordOf(const Literal& literal) {
   return absl::MakeCordFromExternal(ViewOf(literal), [literal] {});
 }
 
-void Describe(const Shape& shape, proto::Shape& message) {
-  message.set_element_type(static_cast<int32_t>(shape.type));
-  message.mutable_dimensions()->Assign(shape.dimensions.begin(), shape.dimensions.end());
-}
-
 void Describe(const NamedArray& array, proto::Array& message) {
   message.set_name(array.name);
-  Describe(array.shape, *message.mutable_shape());
+  WriteShape(array.shape, *message.mutable_shape());
 }
 
 // Cuts `source` into pieces, so that each large constant that it holds is one of them. Every kStride-th
@@ -116,7 +112,7 @@ class Writer {
     for (const absl::Cord& object : variant.objects) message.add_objects(Add(object));
     for (const Literal& literal : variant.constants) {
       proto::Constant& constant = *message.add_constants();
-      Describe(literal.shape(), *constant.mutable_shape());
+      WriteShape(literal.shape(), *constant.mutable_shape());
       constant.set_section(Add(CordOf(literal)));
     }
     for (const absl::Cord& piece : CutAtConstants(variant.source, bundle)) message.add_source(Add(piece));
