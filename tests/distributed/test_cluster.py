@@ -183,3 +183,14 @@ def lack_mpi(_):
 def test_only_collectives_need_mpi():
     for error in run_cluster(lack_mpi, KILN_MPI_LIBRARY="/nonexistent/libmpi.so.12"):
         assert "pip install 'kiln-xla[distributed]'" in error
+
+
+def start_backend(_):
+    with pytest.raises(RuntimeError) as raised:
+        jax.devices()
+    return str(raised.value)
+
+
+def test_a_failure_to_start_mpi_is_an_exception():
+    for error in run_cluster(start_backend, MPIR_CVAR_CH4_OFI_MAX_NICS="not a number"):
+        assert "MPI failed" in error

@@ -63,11 +63,21 @@ void LimitRetries(const Library& mpi) {
   }
 }
 
+// A failed MPI_Init ends the process. A session does the same work beforehand, and returns its errors.
+absl::Status OpenSession(const Library& mpi) {
+  if (mpi.Session_init == nullptr) return absl::OkStatus();
+  int info, session;
+  KILN_RETURN_IF_ERROR(mpi.ToStatus(mpi.Info_create(&info)));
+  KILN_RETURN_IF_ERROR(mpi.ToStatus(mpi.Info_set(info, "thread_level", "MPI_THREAD_MULTIPLE")));
+  return mpi.ToStatus(mpi.Session_init(info, kErrorsReturn, &session));
+}
+
 absl::Status Start(Connection& connection, bool is_running) {
   const Library& mpi = connection.library;
   // MPICH takes a broken connection for fatal. In the world itself it then only asks its launcher to end the
   // job, and returns the error. In any other communicator it exits.
   connection.comm = kWorld;
+  if (!is_running) KILN_RETURN_IF_ERROR(OpenSession(mpi));
   int provided;
   KILN_RETURN_IF_ERROR(mpi.ToStatus(is_running
                                         ? mpi.Comm_dup(kWorld, &connection.comm)

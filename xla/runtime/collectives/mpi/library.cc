@@ -22,6 +22,7 @@ absl::StatusOr<Library> Library::Load(std::string_view path) {
 #define KILN_BIND(name, ...) KILN_RETURN_IF_ERROR(shared->Bind("MPI_" #name, library.name));
   KILN_MPI_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
+  shared->Bind("MPI_Session_init", library.Session_init).IgnoreError();
   return library;
 }
 

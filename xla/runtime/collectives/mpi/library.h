@@ -34,6 +34,8 @@ struct Envelope {  // MPI_Status.
   X(Comm_set_errhandler, Comm, int handler)                                            \
   X(Error_class, int code, int* error_class)                                           \
   X(Error_string, int code, char* text, int* length)                                   \
+  X(Info_create, int* info)                                                            \
+  X(Info_set, int info, const char* key, const char* value)                            \
   X(Init_thread, int* argc, char*** argv, int required, int* provided)                 \
   X(Initialized, int*)                                                                 \
   X(Iprobe, int source, int tag, Comm, int* found, Envelope*)                          \
@@ -55,6 +57,7 @@ struct Library {
 #define KILN_DECLARE(name, ...) int (*name)(__VA_ARGS__);
   KILN_MPI_FUNCTIONS(KILN_DECLARE)
 #undef KILN_DECLARE
+  int (*Session_init)(int info, int handler, int* session);  // Null before MPI 4.
 };
 
 }  // namespace kiln::mpi

@@ -2,17 +2,19 @@
 
 #include <algorithm>
 #include <chrono>
+#include <future>
 #include <optional>
 #include <string>
 #include <thread>
 #include <utility>
 
-#include "absl/synchronization/notification.h"
 #include "xla/base/status.h"
 #include "xla/runtime/collectives/machine.h"
 
 namespace kiln::nccl {
 namespace {
+
+constexpr absl::Duration kLongestWait = absl::Hours(1'000'000);  // The standard clocks have no infinity.
 
 // The first member's process makes the id, and hands it to the others.
 absl::StatusOr<UniqueId> AgreeOnId(const Library& library, absl::Span<const TeamMember> members,
@@ -32,10 +34,10 @@ absl::StatusOr<UniqueId> AgreeOnId(const Library& library, absl::Span<const Team
   return id;
 }
 
-absl::Status Initialize(const Library& library, absl::Span<const TeamMember> members, const UniqueId& id,
-                        Clique& clique) {
+absl::StatusOr<Clique> Initialize(const Library& library, absl::Span<const TeamMember> members,
+                                  const UniqueId& id) {
   const int size = static_cast<int>(members.size());
-  clique.resize(size);
+  Clique clique(size);
   absl::Status status = library.ToStatus(library.GroupStart());
   for (int rank = 0; rank < size && status.ok(); ++rank) {
     if (members[rank].device == nullptr) continue;
@@ -43,7 +45,8 @@ absl::Status Initialize(const Library& library, absl::Span<const TeamMember> mem
     if (status.ok()) status = library.ToStatus(library.CommInitRank(&clique[rank], size, id, rank));
   }
   status.Update(library.ToStatus(library.GroupEnd()));
-  return status;
+  KILN_RETURN_IF_ERROR(status);
+  return clique;
 }
 
 }  // namespace
@@ -56,25 +59,18 @@ absl::StatusOr<Clique> Cliques::Make(const Library& library, absl::Span<const Te
   KILN_ASSIGN_OR_RETURN(const UniqueId id, AgreeOnId(library, members, store_, timeout));
 
   // NCCL waits for a missing peer without end, so it does so on a thread that can be left behind.
-  struct Attempt {
-    std::vector<TeamMember> members;
-    Clique clique;
-    absl::Status status;
-    absl::Notification done;
-  };
-  const auto attempt = std::make_shared<Attempt>();
-  attempt->members.assign(members.begin(), members.end());
-  std::thread([attempt, &library, id] {
-    attempt->status = Initialize(library, attempt->members, id, attempt->clique);
-    attempt->done.Notify();
-  }).detach();
-  if (!attempt->done.WaitForNotificationWithTimeout(timeout)) {
+  std::packaged_task attempt([&library, id, members = std::vector(members.begin(), members.end())] {
+    return Initialize(library, members, id);
+  });
+  std::future<absl::StatusOr<Clique>> clique = attempt.get_future();
+  std::thread(std::move(attempt)).detach();
+  if (clique.wait_for(absl::ToChronoNanoseconds(std::min(timeout, kLongestWait))) ==
+      std::future_status::timeout) {
     return absl::DeadlineExceededError(absl::StrCat("The GPUs did not all connect within ",
                                                     absl::FormatDuration(timeout),
                                                     " (--xla_collective_timeout_seconds)"));
   }
-  KILN_RETURN_IF_ERROR(attempt->status);
-  return attempt->clique;
+  return clique.get();
 }
 
 absl::StatusOr<const Clique*> Cliques::Find(const Library& library, absl::Span<const TeamMember> members,

@@ -1,6 +1,7 @@
 #include "xla/runtime/collectives/nccl/watchdog.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -9,7 +10,7 @@
 namespace kiln::nccl {
 namespace {
 
-constexpr absl::Duration kInterval = absl::Milliseconds(50);
+constexpr std::chrono::milliseconds kInterval{50};
 
 bool AreComplete(const Events& events) {
   return std::ranges::all_of(events, [](const std::shared_ptr<Event>& event) { return event->IsComplete(); });
@@ -18,13 +19,14 @@ bool AreComplete(const Events& events) {
 }  // namespace
 
 Watchdog::Watchdog(Cliques& cliques, const collectives::RunTerms& terms)
-    : cliques_(cliques), terms_(terms), thread_([this] {
+    : cliques_(cliques), terms_(terms), thread_([this, dismissed = dismissal_.get_future()] {
         absl::Status status;
-        while (status.ok() && !dismissed_.WaitForNotificationWithTimeout(kInterval)) status = Inspect();
+        while (status.ok() && dismissed.wait_for(kInterval) == std::future_status::timeout)
+          status = Inspect();
         if (!status.ok()) cliques_.Abort(status);
       }) {}
 
-Watchdog::~Watchdog() { dismissed_.Notify(); }
+Watchdog::~Watchdog() { dismissal_.set_value(); }
 
 void Watchdog::Begin(Events ready) {
   const std::lock_guard lock(mutex_);

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <deque>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include "absl/synchronization/notification.h"
 #include "xla/runtime/collectives/communicator.h"
 #include "xla/runtime/collectives/nccl/cliques.h"
 
@@ -38,7 +38,7 @@ class Watchdog {
   const collectives::RunTerms terms_;
   std::mutex mutex_;
   std::deque<Watched> watched_;
-  absl::Notification dismissed_;
+  std::promise<void> dismissal_;
   std::jthread thread_;
 };
 

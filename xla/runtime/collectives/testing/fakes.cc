@@ -2,16 +2,18 @@
 
 #include <algorithm>
 #include <atomic>
+#include <condition_variable>
 #include <cstring>
 #include <deque>
 #include <functional>
 #include <map>
+#include <mutex>
 #include <string>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "absl/debugging/leak_check.h"
 #include "absl/log/check.h"
-#include "absl/synchronization/mutex.h"
 #include "xla/base/status.h"
 
 namespace kiln::collectives {
@@ -21,15 +23,16 @@ namespace {
 class Mailboxes {
  public:
   void Send(const std::string& box, const void* data, size_t size) {
-    const absl::MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     boxes_[box].emplace_back(static_cast<const char*>(data), size);
+    arrived_.notify_all();
   }
 
   absl::StatusOr<std::string> Receive(const std::string& box, absl::Duration timeout, bool removes = true) {
-    const absl::MutexLock lock(mutex_);
+    std::unique_lock lock(mutex_);
     std::deque<std::string>& letters = boxes_[box];
     const auto has_mail = [&] { return !letters.empty(); };
-    if (!mutex_.AwaitWithTimeout(absl::Condition(&has_mail), timeout)) {
+    if (!arrived_.wait_for(lock, absl::ToChronoNanoseconds(std::min(timeout, absl::Hours(1))), has_mail)) {
       return absl::DeadlineExceededError(box);
     }
     std::string letter = letters.front();
@@ -38,7 +41,8 @@ class Mailboxes {
   }
 
  private:
-  absl::Mutex mutex_;
+  std::mutex mutex_;
+  std::condition_variable arrived_;
   std::map<std::string, std::deque<std::string>> boxes_;
 };
 
@@ -190,7 +194,8 @@ const nccl::Library& FakeNccl() {
       .CommGetAsyncError = [](nccl::Comm, int* error) { return *error = 0; },
       .CommInitRank =
           [](nccl::Comm* comm, int size, nccl::UniqueId id, int rank) {
-            *comm = reinterpret_cast<nccl::Comm>(new Rank{id.bytes, size, rank});
+            // As NCCL's, they last until the process ends.
+            *comm = reinterpret_cast<nccl::Comm>(absl::IgnoreLeak(new Rank{id.bytes, size, rank}));
             return 0;
           },
       .GetUniqueId =
