@@ -100,6 +100,9 @@ absl::StatusOr<Literals> Evaluate(const Instruction& instruction, LiteralSpan op
     case kSort: return evaluator::EvaluateSort(instruction, operands);
     case kTopK: return evaluator::EvaluateTopK(instruction, operands[0]);
     case kFft: return Literals{evaluator::EvaluateFft(instruction, operands[0])};
+    case kCholesky: return Literals{evaluator::EvaluateCholesky(instruction, operands[0])};
+    case kTriangularSolve: return Literals{evaluator::EvaluateTriangularSolve(instruction, operands)};
+    case kRngBitGenerator: return evaluator::EvaluateRandomBits(instruction, operands[0]);
     case kCall: return Evaluate(*instruction.regions[0], operands);
     case kWhile: return EvaluateWhile(instruction, operands);
     case kConditional: return EvaluateConditional(instruction, operands);

@@ -16,34 +16,40 @@ void ForEachIndex(DimensionSpan sizes, absl::FunctionRef<void(const Dimensions&,
   }
 }
 
-int64_t PositionOf(DimensionSpan index, DimensionSpan sizes) {
-  int64_t position = 0;
-  for (size_t axis = 0; axis < sizes.size(); ++axis) position = position * sizes[axis] + index[axis];
-  return position;
-}
-
-bool IsInBounds(DimensionSpan index, DimensionSpan sizes) {
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (index[axis] < 0 || index[axis] >= sizes[axis]) return false;
+std::vector<int64_t> Positions(DimensionSpan sizes, OffsetAlong offset) {
+  std::vector<int64_t> positions(Product(sizes));
+  // From the last axis outwards, each coordinate gets a shifted copy of the `known` positions.
+  for (int64_t axis = std::ssize(sizes) - 1, known = 1; axis >= 0 && !positions.empty();
+       known *= sizes[axis--]) {
+    for (int64_t coordinate = sizes[axis] - 1; coordinate >= 0; --coordinate) {
+      const int64_t shift = offset(axis, coordinate);
+      for (int64_t i = 0; i < known; ++i) {
+        positions[coordinate * known + i] = shift < 0 || positions[i] < 0 ? -1 : positions[i] + shift;
+      }
+    }
   }
-  return true;
+  return positions;
 }
 
 std::vector<int64_t> PositionsAlong(DimensionSpan sizes, DimensionSpan axes) {
   const Dimensions strides = Pick(RowMajorStrides(sizes), axes);
-  std::vector<int64_t> positions;
-  ForEachIndex(Pick(sizes, axes), [&](const Dimensions& index, int64_t) {
-    int64_t& position = positions.emplace_back(0);
-    for (size_t i = 0; i < index.size(); ++i) position += index[i] * strides[i];
-  });
-  return positions;
+  return Positions(Pick(sizes, axes),
+                   [&](int64_t axis, int64_t coordinate) { return coordinate * strides[axis]; });
 }
 
-int64_t WindowCoordinate(const WindowDimension& dimension, int64_t window, int64_t offset, int64_t size) {
-  const int64_t dilated =
-      window * dimension.stride + offset * dimension.window_dilation - dimension.padding_low;
-  const int64_t coordinate = dilated / dimension.base_dilation;
-  return dilated % dimension.base_dilation == 0 && coordinate < size ? coordinate : -1;
+std::vector<int64_t> PositionsInWindow(const Window& window, DimensionSpan which, DimensionSpan sizes,
+                                       DimensionSpan strides) {
+  Dimensions extents;
+  for (const WindowDimension& dimension : window.dimensions) extents.push_back(dimension.size);
+  return Positions(extents, [&](int64_t axis, int64_t offset) {
+    const WindowDimension& dimension = window.dimensions[axis];
+    const int64_t dilated =
+        which[axis] * dimension.stride + offset * dimension.window_dilation - dimension.padding_low;
+    const int64_t coordinate = dilated / dimension.base_dilation;
+    const bool is_element =
+        dilated >= 0 && dilated % dimension.base_dilation == 0 && coordinate < sizes[axis];
+    return is_element ? coordinate * strides[axis] : -1;
+  });
 }
 
 void CopyElement(const Literal& from, int64_t from_position, Literal& to, int64_t to_position) {

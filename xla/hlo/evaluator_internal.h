@@ -12,12 +12,16 @@ namespace kiln::evaluator {
 
 // Visits the indices of an array in row-major order, each with its position.
 void ForEachIndex(DimensionSpan sizes, absl::FunctionRef<void(const Dimensions&, int64_t)> visit);
-int64_t PositionOf(DimensionSpan index, DimensionSpan sizes);
-bool IsInBounds(DimensionSpan index, DimensionSpan sizes);
+// For each index below `sizes`, in row-major order, the sum of its coordinates' offsets; -1 if any is
+// negative.
+using OffsetAlong = absl::FunctionRef<int64_t(int64_t axis, int64_t coordinate)>;
+std::vector<int64_t> Positions(DimensionSpan sizes, OffsetAlong offset);
 // The positions in an array of the elements that lie along `axes` from its first, in row-major order.
 std::vector<int64_t> PositionsAlong(DimensionSpan sizes, DimensionSpan axes);
-// The coordinate that element `offset` of window number `window` reads; negative in padding and in holes.
-int64_t WindowCoordinate(const WindowDimension& dimension, int64_t window, int64_t offset, int64_t size);
+// The positions that the window at `which` covers in an array of these sizes and strides; -1 in padding and
+// holes.
+std::vector<int64_t> PositionsInWindow(const Window& window, DimensionSpan which, DimensionSpan sizes,
+                                       DimensionSpan strides);
 
 void CopyElement(const Literal& from, int64_t from_position, Literal& to, int64_t to_position);
 
@@ -65,5 +69,8 @@ Literals EvaluateTopK(const Instruction& instruction, const Literal& operand);
 Literal EvaluateDot(const Instruction& instruction, LiteralSpan operands);
 Literal EvaluateConvolution(const Instruction& instruction, LiteralSpan operands);
 Literal EvaluateFft(const Instruction& instruction, const Literal& operand);
+Literal EvaluateCholesky(const Instruction& instruction, const Literal& operand);
+Literal EvaluateTriangularSolve(const Instruction& instruction, LiteralSpan operands);
+Literals EvaluateRandomBits(const Instruction& instruction, const Literal& state);
 
 }  // namespace kiln::evaluator

@@ -10,77 +10,74 @@ namespace {
 
 using Complex = std::complex<double>;
 
-// Builds an array each of whose elements is a sum of products of an element of lhs and one of rhs.
-class ProductSums {
- public:
-  ProductSums(LiteralSpan operands, const Shape& shape)
-      : type_(shape.type),
-        kind_(KindOf(type_)),
-        lhs_(Widened(operands[0])),
-        rhs_(Widened(operands[1])),
-        sums_(shape.WithType(WidestType(type_))) {}
+template <typename Number>
+Number Times(Number a, Number b) {
+  return a * b;
+}
 
-  // A negative position of lhs stands for a zero.
-  void Add(int64_t lhs, int64_t rhs) {
-    if (kind_ == ElementKind::kComplex) {
-      const Complex a = lhs < 0 ? 0 : lhs_.GetComplex(lhs), b = rhs_.GetComplex(rhs);
-      sum_ += Complex(a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real());
-    } else if (kind_ == ElementKind::kFloat) {
-      sum_ += (lhs < 0 ? 0 : lhs_.GetDouble(lhs)) * rhs_.GetDouble(rhs);
-    } else if (lhs >= 0) {
-      integer_sum_ += lhs_.GetBits(lhs) * rhs_.GetBits(rhs);
-    }
+// The plain formula: operator* would turn some NaNs into infinities.
+Complex Times(Complex a, Complex b) {
+  return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
+}
+
+// Calls `add_products(lhs, rhs, sums)` with arrays of the widest type of the result's kind, and rounds the
+// sums.
+Literal SumProducts(const Instruction& instruction, LiteralSpan operands, auto add_products) {
+  const ElementType type = instruction.shape().type, wide = WidestType(type);
+  const auto widened = [&](const Literal& operand) {
+    return Converted(Converted(operand, IsNarrowFloat(type) ? ElementType::kF32 : type), wide);
+  };
+  const Literal lhs = widened(operands[0]), rhs = widened(operands[1]);
+  Literal sums(instruction.shape().WithType(wide));
+  const auto add_as = [&]<typename Number>(Number) {
+    add_products(reinterpret_cast<const Number*>(lhs.bytes().data()),
+                 reinterpret_cast<const Number*>(rhs.bytes().data()),
+                 reinterpret_cast<Number*>(sums.mutable_data()));
+  };
+  IsComplex(type) ? add_as(Complex()) : IsFloat(type) ? add_as(0.0) : add_as(uint64_t{0});
+  return Converted(sums, type);
+}
+
+// The transform of every `step`th number from `line` on. `roots` are the powers of one root of unity, as many
+// as the whole line has numbers. It splits off the least prime factor, so it recurses at most 63 deep.
+std::vector<Complex> TransformLine(const Complex* line, int64_t step, const std::vector<Complex>& roots) {
+  const int64_t length = std::ssize(roots) / step;
+  if (length == 1) return {*line};
+  int64_t factor = 2;
+  while (length % factor != 0) ++factor;
+  std::vector<Complex> sums(length);
+  for (int64_t first = 0; first < factor; ++first) {
+    const std::vector<Complex> part = TransformLine(line + first * step, step * factor, roots);
+    for (int64_t k = 0; k < length; ++k)
+      sums[k] += Times(part[k % part.size()], roots[first * k % length * step]);
   }
-
-  // Ends one sum and starts the next.
-  void Store(int64_t position) {
-    if (kind_ == ElementKind::kComplex) {
-      sums_.SetComplex(position, sum_);
-    } else if (kind_ == ElementKind::kFloat) {
-      sums_.SetDouble(position, sum_.real());
-    } else {
-      sums_.SetBits(position, integer_sum_);
-    }
-    sum_ = 0;
-    integer_sum_ = 0;
-  }
-
-  Literal Rounded() const { return Converted(sums_, type_); }
-
- private:
-  Literal Widened(const Literal& operand) const {
-    return Converted(Converted(operand, IsNarrowFloat(type_) ? ElementType::kF32 : type_), WidestType(type_));
-  }
-
-  ElementType type_;
-  ElementKind kind_;
-  Literal lhs_, rhs_, sums_;
-  Complex sum_ = 0;
-  uint64_t integer_sum_ = 0;
-};
+  return sums;
+}
 
 // The first `count` outputs of the transform of `length` points along `axis`. Inputs beyond those that the
 // array holds are the conjugates of their mirror images.
 Literal Transform(const Literal& array, int64_t axis, int64_t length, int64_t count, bool inverse) {
-  const Dimensions& sizes = array.shape().dimensions;
+  const Dimensions &sizes = array.shape().dimensions, others = Complement(sizes.size(), {axis});
   Shape shape = array.shape();
   shape.dimensions[axis] = count;
-  std::vector<Complex> roots(length);
+  std::vector<Complex> roots(length), line(length);
   for (int64_t i = 0; i < length; ++i) {
     roots[i] = std::polar(1.0, (inverse ? 2 : -2) * std::numbers::pi * i / length);
   }
   Literal result(shape);
-  ForEachIndex(shape.dimensions, [&](const Dimensions& index, int64_t position) {
-    Dimensions source = index;
-    Complex sum = 0;
+  const int64_t stride = RowMajorStrides(sizes)[axis];
+  const std::vector<int64_t> sources = PositionsAlong(sizes, others),
+                             targets = PositionsAlong(shape.dimensions, others);
+  for (size_t number = 0; number < sources.size(); ++number) {
     for (int64_t i = 0; i < length; ++i) {
-      const bool mirrored = i >= sizes[axis];
-      source[axis] = mirrored ? length - i : i;
-      const Complex input = array.GetComplex(PositionOf(source, sizes));
-      sum += (mirrored ? std::conj(input) : input) * roots[i * index[axis] % length];
+      line[i] =
+          i < sizes[axis] ? array.GetComplex(sources[number] + i * stride) : std::conj(line[length - i]);
     }
-    result.SetComplex(position, inverse ? sum / static_cast<double>(length) : sum);
-  });
+    const std::vector<Complex> sums = TransformLine(line.data(), 1, roots);
+    for (int64_t k = 0; k < count; ++k) {
+      result.SetComplex(targets[number] + k * stride, sums[k] / static_cast<double>(inverse ? length : 1));
+    }
+  }
   return result;
 }
 
@@ -95,58 +92,65 @@ Literal EvaluateDot(const Instruction& instruction, LiteralSpan operands) {
     std::vector<int64_t> batch, free, contracting;
   };
   const DotDimensions& dot = instruction.get<DotDimensions>();
-  const Side lhs(operands[0].shape().dimensions, dot.lhs_batch, dot.lhs_contracting);
-  const Side rhs(operands[1].shape().dimensions, dot.rhs_batch, dot.rhs_contracting);
-  ProductSums sums(operands, instruction.shape());
-  int64_t position = 0;
-  for (size_t batch = 0; batch < lhs.batch.size(); ++batch) {
-    for (int64_t row : lhs.free) {
-      for (int64_t column : rhs.free) {
-        for (size_t k = 0; k < lhs.contracting.size(); ++k) {
-          sums.Add(lhs.batch[batch] + row + lhs.contracting[k],
-                   rhs.batch[batch] + column + rhs.contracting[k]);
+  const Side left(operands[0].shape().dimensions, dot.lhs_batch, dot.lhs_contracting);
+  const Side right(operands[1].shape().dimensions, dot.rhs_batch, dot.rhs_contracting);
+  return SumProducts(instruction, operands, [&](const auto* lhs, const auto* rhs, auto* sums) {
+    for (size_t batch = 0; batch < left.batch.size(); ++batch) {
+      for (const int64_t row : left.free) {
+        for (size_t k = 0; k < left.contracting.size(); ++k) {
+          const auto factor = lhs[left.batch[batch] + row + left.contracting[k]];
+          const int64_t start = right.batch[batch] + right.contracting[k];
+          for (size_t i = 0; i < right.free.size(); ++i) sums[i] += Times(factor, rhs[start + right.free[i]]);
         }
-        sums.Store(position++);
+        sums += right.free.size();
       }
     }
-  }
-  return sums.Rounded();
+  });
 }
 
 Literal EvaluateConvolution(const Instruction& instruction, LiteralSpan operands) {
+  // In the order of a layout: two leading dimensions, then the spatial ones.
+  struct Array {
+    Array(const Shape& shape, const Dimensions& layout)
+        : sizes(Pick(shape.dimensions, layout)),
+          strides(Pick(RowMajorStrides(shape.dimensions), layout)),
+          spatial_sizes(sizes.begin() + 2, sizes.end()),
+          spatial_strides(strides.begin() + 2, strides.end()) {}
+    Dimensions sizes, strides, spatial_sizes, spatial_strides;
+  };
   const Convolution& convolution = instruction.get<Convolution>();
-  // Everything below is in the order of the layouts: two leading dimensions, then the spatial ones.
-  const Dimensions &input_sizes = operands[0].shape().dimensions,
-                   &kernel_sizes = operands[1].shape().dimensions;
-  const Dimensions input = Pick(input_sizes, convolution.input_layout);
-  const Dimensions input_strides = Pick(RowMajorStrides(input_sizes), convolution.input_layout);
-  const Dimensions kernel = Pick(kernel_sizes, convolution.kernel_layout);
-  const Dimensions kernel_strides = Pick(RowMajorStrides(kernel_sizes), convolution.kernel_layout);
-  const int64_t output_batch = input[0] / convolution.batch_groups;
-
-  ProductSums sums(operands, instruction.shape());
-  ForEachIndex(instruction.shape().dimensions, [&](const Dimensions& index, int64_t position) {
-    const Dimensions output = Pick(index, convolution.output_layout);
-    const int64_t batch = output[0] + output[1] / (kernel[0] / convolution.batch_groups) * output_batch;
-    const int64_t first_feature = output[1] / (kernel[0] / convolution.feature_groups) * kernel[1];
-    ForEachIndex(DimensionSpan(kernel).subspan(2), [&](const Dimensions& tap, int64_t) {
-      int64_t lhs = batch * input_strides[0] + first_feature * input_strides[1];
-      int64_t rhs = output[1] * kernel_strides[0];
-      bool is_padding = false;
-      for (size_t i = 0; i < tap.size(); ++i) {
-        const WindowDimension& window = convolution.window.dimensions[i];
-        const int64_t coordinate = WindowCoordinate(window, output[2 + i], tap[i], input[2 + i]);
-        is_padding |= coordinate < 0;
-        lhs += coordinate * input_strides[2 + i];
-        rhs += (window.reversed ? kernel[2 + i] - 1 - tap[i] : tap[i]) * kernel_strides[2 + i];
-      }
-      for (int64_t feature = 0; feature < kernel[1]; ++feature) {
-        sums.Add(is_padding ? -1 : lhs + feature * input_strides[1], rhs + feature * kernel_strides[1]);
-      }
-    });
-    sums.Store(position);
+  const Array input(operands[0].shape(), convolution.input_layout);
+  const Array kernel(operands[1].shape(), convolution.kernel_layout);
+  const Array output(instruction.shape(), convolution.output_layout);
+  const std::vector<int64_t> taps = Positions(kernel.spatial_sizes, [&](int64_t axis, int64_t i) {
+    const WindowDimension& window = convolution.window.dimensions[axis];
+    return (window.reversed ? window.size - 1 - i : i) * kernel.spatial_strides[axis];
   });
-  return sums.Rounded();
+  const std::vector<int64_t> pixels =
+      PositionsAlong(instruction.shape().dimensions, DimensionSpan(convolution.output_layout).subspan(2));
+
+  return SumProducts(
+      instruction, operands, [&]<typename Number>(const Number* lhs, const Number* rhs, Number* sums) {
+        ForEachIndex(output.spatial_sizes, [&](const Dimensions& which, int64_t pixel) {
+          const std::vector<int64_t> window =
+              PositionsInWindow(convolution.window, which, input.spatial_sizes, input.spatial_strides);
+          ForEachIndex(DimensionSpan(output.sizes).first(2), [&](const Dimensions& index, int64_t) {
+            const int64_t batch = index[0], feature = index[1];
+            const auto group = [&](int64_t groups) { return feature / (output.sizes[1] / groups); };
+            const int64_t start =
+                (batch + group(convolution.batch_groups) * output.sizes[0]) * input.strides[0] +
+                group(convolution.feature_groups) * kernel.sizes[1] * input.strides[1];
+            Number sum = 0;
+            for (size_t tap = 0; tap < taps.size(); ++tap) {
+              for (int64_t i = 0; i < kernel.sizes[1]; ++i) {
+                sum += Times(window[tap] < 0 ? Number(0) : lhs[start + window[tap] + i * input.strides[1]],
+                             rhs[feature * kernel.strides[0] + taps[tap] + i * kernel.strides[1]]);
+              }
+            }
+            sums[pixels[pixel] + batch * output.strides[0] + feature * output.strides[1]] = sum;
+          });
+        });
+      });
 }
 
 Literal EvaluateFft(const Instruction& instruction, const Literal& operand) {

@@ -9,16 +9,14 @@
 namespace kiln::evaluator {
 namespace {
 
-// Visits the position in the operand of each element of a window, or -1 for padding.
-void ForEachInWindow(const Window& window, const Dimensions& which, const Dimensions& sizes,
-                     absl::FunctionRef<void(int64_t)> visit) {
-  Dimensions extent, index(sizes.size());
-  for (const WindowDimension& dimension : window.dimensions) extent.push_back(dimension.size);
-  ForEachIndex(extent, [&](const Dimensions& offset, int64_t) {
-    for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      index[axis] = WindowCoordinate(window.dimensions[axis], which[axis], offset[axis], sizes[axis]);
-    }
-    visit(IsInBounds(index, sizes) ? PositionOf(index, sizes) : -1);
+// Visits each window with the positions of the operand's elements in it, which leaves out padding.
+void ForEachWindow(const Window& window, const Dimensions& counts, const Dimensions& sizes,
+                   absl::FunctionRef<void(int64_t number, DimensionSpan positions)> visit) {
+  const Dimensions strides = RowMajorStrides(sizes);
+  ForEachIndex(counts, [&](const Dimensions& which, int64_t number) {
+    std::vector<int64_t> positions = PositionsInWindow(window, which, sizes, strides);
+    std::erase(positions, -1);
+    visit(number, positions);
   });
 }
 
@@ -32,18 +30,19 @@ absl::StatusOr<Literals> Fold(const Instruction& instruction, const Computation&
   ScalarRegion combiner(region);
 
   if (instruction.opcode == Opcode::kReduce) {
-    const Dimensions& axes = instruction.get<Axes>().values;
+    Dimensions axes = instruction.get<Axes>().values;
+    std::ranges::sort(
+        axes);  // The order of the list means nothing, even to a combiner that does not commute.
     const std::vector<int64_t> starts = PositionsAlong(sizes, Complement(sizes.size(), axes));
     const std::vector<int64_t> offsets = PositionsAlong(sizes, axes);
     for (size_t target = 0; target < starts.size(); ++target) {
       for (int64_t offset : offsets) combiner.Accumulate(results, target, arrays, starts[target] + offset);
     }
   } else if (instruction.opcode == Opcode::kReduceWindow) {
-    ForEachIndex(instruction.shape().dimensions, [&](const Dimensions& which, int64_t target) {
-      ForEachInWindow(instruction.get<Window>(), which, sizes, [&](int64_t position) {
-        if (position >= 0) combiner.Accumulate(results, target, arrays, position);
-      });
-    });
+    ForEachWindow(instruction.get<Window>(), instruction.shape().dimensions, sizes,
+                  [&](int64_t target, DimensionSpan positions) {
+                    for (int64_t position : positions) combiner.Accumulate(results, target, arrays, position);
+                  });
   } else {
     const auto [axis, reverse] = instruction.get<ScanOrder>();
     std::vector<int64_t> line = PositionsAlong(sizes, {axis});
@@ -105,20 +104,18 @@ absl::StatusOr<Literals> EvaluateSelectAndScatter(const Instruction& instruction
   const Dimensions& sizes = operand.shape().dimensions;
   Literals results = {Filled(operands[2], sizes)};
   ScalarRegion keeps_first(*instruction.regions[0]), combiner(*instruction.regions[1]);
-  ForEachIndex(operands[1].shape().dimensions, [&](const Dimensions& which, int64_t source) {
-    int64_t selected = -1;
-    ForEachInWindow(instruction.get<Window>(), which, sizes, [&](int64_t position) {
-      if (position < 0) return;
-      if (selected >= 0) {
-        keeps_first.SetArgument(0, operand, selected);
-        keeps_first.SetArgument(1, operand, position);
-        keeps_first.Run();
-        if (keeps_first.result(0).GetInteger(0) != 0) return;
-      }
-      selected = position;
-    });
-    if (selected >= 0) combiner.Accumulate(results, selected, operands.subspan(1, 1), source);
-  });
+  const auto scatter = [&](int64_t source, DimensionSpan positions) {
+    if (positions.empty()) return;
+    int64_t selected = positions[0];
+    for (int64_t position : positions.subspan(1)) {
+      keeps_first.SetArgument(0, operand, selected);
+      keeps_first.SetArgument(1, operand, position);
+      keeps_first.Run();
+      if (keeps_first.result(0).GetInteger(0) == 0) selected = position;
+    }
+    combiner.Accumulate(results, selected, operands.subspan(1, 1), source);
+  };
+  ForEachWindow(instruction.get<Window>(), operands[1].shape().dimensions, sizes, scatter);
   KILN_RETURN_IF_ERROR(keeps_first.status());
   KILN_RETURN_IF_ERROR(combiner.status());
   return results;

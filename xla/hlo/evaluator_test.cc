@@ -142,9 +142,32 @@ TEST(EvaluatorTest, FollowsControlFlow) {
   EXPECT_EQ(Unary("s32[]", "-3", "conditional(a, a, a), branch_computations={twice, opposite}"), "3");
 }
 
+TEST(EvaluatorTest, ReadsOneTriangle) {
+  EXPECT_EQ(Unary("f32[2,2]", "{{4, nan}, {6, 10}}", "cholesky(a), lower=true"), "{{2, 0}, {3, 1}}");
+  EXPECT_EQ(Unary("c64[2,2]", "{{(4, 0), (0, 6)}, {(7, 7), (10, 0)}}", "cholesky(a), lower=false"),
+            "{{(2, 0), (0, 3)}, {(0, 0), (1, 0)}}");
+  const auto solve = [](std::string_view attributes) {
+    return Unary(
+        "f32[2,2]", "{{2, nan}, {3, 1}}",
+        absl::StrCat("f32[2,2] constant({{2, 4}, {8, 6}})  x = triangular-solve(a, r), ", attributes));
+  };
+  EXPECT_EQ(solve("lower=true, left_side=true"), "{{1, 2}, {5, 0}}");
+  EXPECT_EQ(solve("lower=true, left_side=false"), "{{-5, 4}, {-5, 6}}");
+  EXPECT_EQ(solve("lower=true, left_side=true, unit_diagonal=true, transpose_a=TRANSPOSE"),
+            "{{-22, -14}, {8, 6}}");
+}
+
+// Random123's known answers for a key and a counter of zero.
+TEST(EvaluatorTest, GeneratesRandomBits) {
+  EXPECT_EQ(Unary("u64[2]", "{0, 0}", "(u64[2], u32[2]) rng-bit-generator(a), algorithm=rng_three_fry"),
+            absl::StrCat("{0, 1}; {", 0x6b200159u, ", ", 0x99ba4efeu, "}"));
+  EXPECT_EQ(Unary("u64[3]", "{0, 0, 0}", "(u64[3], u32[3]) rng-bit-generator(a), algorithm=rng_philox"),
+            absl::StrCat("{0, 1, 0}; {", 0x6627e8d5u, ", ", 0xe169c58du, ", ", 0xbc57ac4cu, "}"));
+}
+
 TEST(EvaluatorTest, NamesWhatItCannotRun) {
-  EXPECT_THAT(Unary("f32[1,1]", "{{4}}", "cholesky(a), lower=true"),
-              testing::HasSubstr("cannot run cholesky"));
+  EXPECT_THAT(Result(R"(r = s32[] custom-call(), custom_call_target="f")"),
+              testing::HasSubstr("cannot run custom-call"));
   EXPECT_EQ(
       Evaluate(*ParseOrDie("main { x = f32[2] parameter(0) }").entry, {Literal(Shape{ElementType::kS32})})
           .status()

@@ -99,7 +99,7 @@ void ForEachElement(const Shape& whole, const Sharding& sharding, int64_t device
                                : std::ranges::find(sharding.devices, device) - sharding.devices.begin();
   const Shape part = sharding.ShardShape(whole);
   const Dimensions strides = RowMajorStrides(part.dimensions);
-  for (int64_t element = 0; element < part.element_count(); ++element) {
+  for (int64_t element = 0; part.byte_size() > 0 && element < part.element_count(); ++element) {
     int64_t place = 0;
     bool is_padding = false;
     for (int64_t i = 0; i < whole.rank(); ++i) {

@@ -2,39 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "xla/base/status.h"
-#include "xla/hlo/rewrite.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "xla/hlo/text.h"
-#include "xla/passes/eliminate_dead_code.h"
+#include "xla/testing/tolerance.h"
 
 namespace kiln {
 namespace {
-
-using enum Opcode;
-
-bool IsCorrectlyRounded(const Instruction& instruction) {
-  const Opcode opcode = instruction.opcode;
-  if (opcode == kAbs || opcode == kSign || opcode == kSqrt || opcode == kDivide) {
-    return !IsComplex(instruction.operands[0].type());
-  }
-  if (opcode == kPower) return IsInteger(instruction.shape().type);
-  return !(opcode >= kRsqrt && opcode <= kErf) && opcode != kAtan2 && opcode != kFft;
-}
-
-absl::flat_hash_set<const Instruction*> FindInexact(const Computation& computation) {
-  absl::flat_hash_set<const Instruction*> inexact;
-  for (const auto& instruction : computation.instructions) {
-    const auto is_inexact = [&](Value operand) { return inexact.contains(operand.instruction); };
-    if (!IsCorrectlyRounded(*instruction) || std::ranges::any_of(instruction->operands, is_inexact)) {
-      inexact.insert(instruction.get());
-    }
-  }
-  return inexact;
-}
 
 std::string ElementText(const Literal& array, int64_t position) {
   const ElementType type = array.shape().type;
@@ -57,14 +36,12 @@ double TypicalMagnitude(const Literal& array) {
   return std::sqrt(sum / array.shape().element_count());
 }
 
-std::optional<std::string> CompareArrays(const Literal& expected, const Literal& actual, bool is_exact) {
+std::optional<std::string> CompareArrays(const Literal& expected, const Literal& actual, double tolerance) {
   const Shape& shape = expected.shape();
   if (actual.shape() != shape) return absl::StrCat("is ", actual.shape(), " but must be ", shape);
   if (actual == expected) return std::nullopt;
   const ElementType component = ComponentType(shape.type);
-  is_exact |= !IsFloat(component);
-  const double tolerance =
-      is_exact ? 0 : std::ldexp(IsNarrowFloat(component) ? 4 : 200, -FormatOf(component).mantissa_bits);
+  const bool is_exact = tolerance == 0 || !IsFloat(component);
   // An f16 denormal has few digits.
   const double typical =
       is_exact ? 0 : TypicalMagnitude(expected) + (component == ElementType::kF16 ? 1e-4 : 1e-30);
@@ -83,104 +60,41 @@ std::optional<std::string> CompareArrays(const Literal& expected, const Literal&
   return std::nullopt;
 }
 
-TestProgram Copy(TestProgram program) {
-  program.module.entry = program.module.entry->Clone();
-  return program;
+}  // namespace
+
+Reference::Reference(const TestProgram& program) : program_(program) {
+  const Computation& entry = *program.module.entry;
+  absl::StatusOr<Literals> results = Evaluate(entry, program.arguments);
+  CHECK_OK(results.status());
+  results_ = *std::move(results);
+  auto tolerances = Tolerances(entry);
+  for (const Value result : entry.results) tolerances_.push_back(tolerances[result.instruction]);
 }
 
-// Removes dead code and unused parameters, and the donations that no longer fit.
-void Tidy(TestProgram& program) {
-  CHECK_OK(EliminateDeadCode(program.module).status());
-  Computation& entry = *program.module.entry;
-  const std::shared_ptr<Computation> tidy = std::make_shared<Computation>(Computation{.name = entry.name});
-  absl::flat_hash_set<Value> used(entry.results.begin(), entry.results.end());
-  for (const auto& instruction : entry.instructions) {
-    used.insert(instruction->operands.begin(), instruction->operands.end());
-  }
-  Builder builder(tidy.get());
-  Values parameters(entry.parameters.size());
-  Literals arguments;
-  std::vector<Donation> donations;
-  for (int64_t number = 0; number < parameters.size(); ++number) {
-    if (!used.contains(entry.parameters[number]->result())) continue;
-    const Literal& argument = program.arguments[number];
-    for (auto [parameter, result] : program.module.donations) {
-      const bool fits =
-          result >= 0 && result < entry.results.size() && entry.results[result].shape() == argument.shape();
-      if (parameter == number) donations.push_back({std::ssize(arguments), fits ? result : -1});
+std::optional<std::string> Reference::FindDifference(Runner run) const {
+  Module module = program_.module;
+  module.entry = module.entry->Clone();
+  const absl::StatusOr<Literals> actual = run(module, program_.arguments);
+  if (!actual.ok()) return actual.status().ToString();
+  if (actual->size() != results_.size()) return absl::StrCat("there are ", actual->size(), " results");
+  for (size_t i = 0; i < results_.size(); ++i) {
+    if (const auto difference = CompareArrays(results_[i], (*actual)[i], tolerances_[i])) {
+      return absl::StrCat("result ", i, ": ", *difference);
     }
-    parameters[number] = builder.Parameter(argument.shape());
-    arguments.push_back(argument);
   }
-  tidy->results = builder.Inline(entry, parameters);
-  program = {{.name = program.module.name, .entry = tidy, .donations = donations}, arguments};
-}
-
-// An edit makes the program simpler in the way that `choice` picks, or returns false.
-using Edit = bool (*)(TestProgram&, size_t choice);
-
-bool ReturnOneInstruction(TestProgram& program, size_t choice) {
-  Computation& entry = *program.module.entry;
-  if (choice + 1 >= entry.instructions.size() || entry.instructions[choice]->operands.empty()) return false;
-  entry.results = entry.instructions[choice]->results();
-  return true;
-}
-
-bool DropResult(TestProgram& program, size_t choice) {
-  Values& results = program.module.entry->results;
-  if (results.size() == 1 || choice >= results.size()) return false;
-  results.erase(results.begin() + choice);
-  return true;
-}
-
-bool DropDonation(TestProgram& program, size_t choice) {
-  std::vector<Donation>& donations = program.module.donations;
-  if (choice >= donations.size()) return false;
-  donations.erase(donations.begin() + choice);
-  return true;
-}
-
-bool Replace(Computation& computation, const Instruction* target,
-             absl::FunctionRef<Values(Builder&)> replacement) {
-  return Rewrite(computation, [&](Builder& builder, Instruction& instruction) {
-    return &instruction == target ? std::optional(replacement(builder)) : std::nullopt;
-  });
-}
-
-// Passes an instruction's values in as arguments, from the last instruction back.
-bool Precompute(TestProgram& program, size_t choice) {
-  Computation& entry = *program.module.entry;
-  if (choice >= entry.instructions.size()) return false;
-  Instruction* target = entry.instructions.rbegin()[choice].get();
-  if (target->operands.empty() || FindInexact(entry).contains(target)) return false;
-  const Values results = std::exchange(entry.results, target->results());
-  const Literals values = *Evaluate(entry, program.arguments);
-  entry.results = results;
-  return Replace(entry, target, [&](Builder& builder) {
-    Values parameters;
-    for (const Literal& value : values) parameters.push_back(builder.Parameter(value.shape()));
-    program.arguments.insert(program.arguments.end(), values.begin(), values.end());
-    return parameters;
-  });
-}
-
-// Replaces a loop by one trip, and a call or conditional by its last region.
-bool InlineRegion(TestProgram& program, size_t choice) {
-  Computation& entry = *program.module.entry;
-  if (choice >= entry.instructions.size()) return false;
-  const Instruction* owner = entry.instructions[choice].get();
-  if (owner->opcode != kWhile && owner->opcode != kConditional && owner->opcode != kCall) return false;
-  return Replace(entry, owner, [&](Builder& builder) {
-    return builder.Inline(*owner->regions.back(),
-                          ValueSpan(owner->operands).subspan(owner->opcode == kConditional));
-  });
+  return std::nullopt;
 }
 
 std::string Report(const TestProgram& program, std::string_view fault) {
   constexpr int64_t kMostShown = 24;
-  std::string report = absl::StrCat(fault, "\n", ToText(program.module));
+  constexpr size_t kLongestLine = 300;  // Constants can be large.
+  std::string report = absl::StrCat(fault, "\n");
+  const std::string text = ToText(program.module);
+  for (const std::string_view line : absl::StrSplit(absl::StripSuffix(text, "\n"), '\n')) {
+    absl::StrAppend(&report, line.substr(0, kLongestLine), line.size() > kLongestLine ? " ...\n" : "\n");
+  }
   for (int number = 0; const Literal& argument : program.arguments) {
-    const int64_t count = argument.shape().element_count();
+    const int64_t count = argument.bytes().empty() ? 0 : argument.shape().element_count();
     absl::StrAppend(&report, "argument ", number++, ":");
     for (int64_t i = 0; i < std::min(count, kMostShown); ++i) {
       absl::StrAppend(&report, " ", ElementText(argument, i));
@@ -190,41 +104,10 @@ std::string Report(const TestProgram& program, std::string_view fault) {
   return report;
 }
 
-}  // namespace
-
-std::optional<std::string> FindDifference(const TestProgram& program, Runner run) {
-  const Computation& entry = *program.module.entry;
-  const absl::StatusOr<Literals> expected = Evaluate(entry, program.arguments);
-  CHECK_OK(expected.status());
-  TestProgram copy = Copy(program);
-  const absl::StatusOr<Literals> actual = run(copy.module, copy.arguments);
-  if (!actual.ok()) return actual.status().ToString();
-  if (actual->size() != expected->size()) return absl::StrCat("there are ", actual->size(), " results");
-  const absl::flat_hash_set<const Instruction*> inexact = FindInexact(entry);
-  for (size_t i = 0; i < expected->size(); ++i) {
-    const bool is_exact = !inexact.contains(entry.results[i].instruction);
-    if (const auto difference = CompareArrays((*expected)[i], (*actual)[i], is_exact)) {
-      return absl::StrCat("result ", i, ": ", *difference);
-    }
-  }
-  return std::nullopt;
-}
-
 std::optional<std::string> CheckAndShrink(TestProgram program, Check check) {
   std::optional<std::string> fault = check(program);
   if (!fault) return std::nullopt;
-  for (bool shrank = true; std::exchange(shrank, false);) {
-    for (Edit edit : {ReturnOneInstruction, DropResult, InlineRegion, Precompute, DropDonation}) {
-      for (size_t choice = 0; choice < program.module.entry->instructions.size(); ++choice) {
-        TestProgram candidate = Copy(program);
-        if (!edit(candidate, choice)) continue;
-        Tidy(candidate);
-        if (std::optional<std::string> smaller = check(candidate)) {
-          program = std::move(candidate), fault = std::move(smaller), shrank = true;
-        }
-      }
-    }
-  }
+  Shrink(program, *fault, check);
   return Report(program, *fault);
 }
 

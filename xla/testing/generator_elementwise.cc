@@ -1,3 +1,4 @@
+// Elementwise operations that are correctly rounded.
 #include <algorithm>
 #include <cmath>
 
@@ -7,6 +8,7 @@ namespace kiln {
 namespace {
 
 using enum Opcode;
+using Direction = Comparison::Direction;
 
 Opcode OneThatAccepts(Random& random, ElementType type, std::initializer_list<Opcode> opcodes) {
   std::vector<Opcode> valid;
@@ -14,6 +16,13 @@ Opcode OneThatAccepts(Random& random, ElementType type, std::initializer_list<Op
     if (SignatureOf(opcode).Accepts(type)) valid.push_back(opcode);
   }
   return random.Among(valid);
+}
+
+Opcode AnyBinary(Random& random, ElementType type) {
+  if (random.OneIn(3)) return OneThatAccepts(random, type, {kAdd, kSubtract, kMultiply});
+  return OneThatAccepts(random, type,
+                        {kAdd, kDivide, kRemainder, kMaximum, kMinimum, kPower, kComplex, kAnd, kOr, kXor,
+                         kShiftLeft, kShiftRightArithmetic, kShiftRightLogical});
 }
 
 }  // namespace
@@ -25,33 +34,34 @@ Value Generator::Unary(Value x) {
       random_, type,
       {kAbs, kNegate, kSign, kNot, kPopulationCount, kCountLeadingZeros, kIsFinite, kCeil, kFloor,
        kRoundNearestAwayFromZero, kRoundNearestEven, kSqrt, kReal, kImag, kReducePrecision});
-  if (opcode != kReducePrecision) {
-    return Keep(builder_.Unary(opcode, x), opcode == kSqrt ? kUnbounded : std::max(BoundOf(x), 1.0));
-  }
+  if (opcode != kReducePrecision)
+    return Keep(builder_.Unary(opcode, x), opcode == kSqrt ? kUnbounded : BoundOf(x));
   if (BitWidth(type) < 16) return x;
   const ReducedPrecision precision = {random_.Between(2, 11), random_.Between(0, 24)};
   return Keep(builder_.Infer(opcode, {x}, precision)->result(), 2 * BoundOf(x));
 }
 
 Value Generator::Binary(Value x) {
-  const ElementType type = x.type();
   Value y = random_.OneIn(16) ? x : Like(x.shape());
   if (random_.OneIn(2)) std::swap(x, y);
-  Opcode opcode = random_.OneIn(2)
-                      ? OneThatAccepts(random_, type, {kAdd, kSubtract, kMultiply})
-                      : OneThatAccepts(random_, type,
-                                       {kDivide, kRemainder, kMaximum, kMinimum, kPower, kComplex, kAnd, kOr,
-                                        kXor, kShiftLeft, kShiftRightArithmetic, kShiftRightLogical});
+  return Combine(AnyBinary(random_, x.type()), x, y);
+}
+
+// An operation that would not be exact becomes a product.
+Value Generator::Combine(Opcode opcode, Value x, Value y) {
+  const ElementType type = x.type();
+  if (type == ElementType::kPred && opcode == kSubtract) opcode = kXor;
   if (!IsFloat(ComponentType(type))) return Keep(builder_.Binary(opcode, x, y));
 
   const bool is_inexact = opcode == kPower || (opcode == kDivide && IsComplex(type));
   if (is_inexact || (opcode == kComplex && IsNarrowFloat(type))) opcode = kMultiply;
   if (opcode == kMultiply || opcode == kDivide) {
     // An exact product is the same with and without contraction.
+    const bool is_square = x == y;
     x = Bounded(x, 1000);
-    y = Bounded(y, 1000);
+    y = is_square ? x : Bounded(y, 1000);
   }
-  if (opcode == kComplex) x = Finite(x), y = Finite(y);
+  if (opcode == kComplex) x = Finite(Bounded(x, 1e6)), y = Finite(Bounded(y, 1e6));
   double bound = std::max(BoundOf(x), BoundOf(y));
   if (opcode == kAdd || opcode == kSubtract) bound = BoundOf(x) + BoundOf(y);
   if (opcode == kMultiply) bound = BoundOf(x) * BoundOf(y) * (IsComplex(type) ? 2 : 1);
@@ -59,83 +69,119 @@ Value Generator::Binary(Value x) {
   return Keep(builder_.Binary(opcode, x, y), IsNarrowFloat(type) ? 1.25 * bound : bound);
 }
 
+// As one operation, or as the two that are contracted.
+Value Generator::MultiplyAdd(Value x) {
+  if (!IsFloat(x.type())) x = Converted(x, ElementType::kF32);
+  const Value y = Like(x.shape()), z = Like(x.shape());
+  if (random_.OneIn(2)) {
+    const Value product = Combine(kMultiply, x, y);
+    return random_.OneIn(2) ? Combine(kSubtract, z, product) : Combine(kSubtract, product, z);
+  }
+  const Values operands = {Bounded(x, 1000), Bounded(y, 1000), Bounded(z, 1e6)};
+  return Keep(builder_.Infer(kMultiplyAdd, operands)->result(),
+              1.25 * (BoundOf(operands[0]) * BoundOf(operands[1]) + BoundOf(operands[2])));
+}
+
 Value Generator::Choice(Value x) {
-  Value y = Like(x.shape());
+  Value y = random_.OneIn(12) ? x : Like(x.shape());
   const Value z = Like(x.shape());
   const double bound = std::max({BoundOf(x), BoundOf(y), BoundOf(z)});
   if (random_.OneIn(4)) return Keep(builder_.Infer(kClamp, {y, x, z})->result(), bound);
+  Value condition;
   if (random_.OneIn(4)) {
-    return Keep(builder_.Select(Like(x.shape().WithType(ElementType::kPred)), x, y), bound);
+    condition = Like(x.shape().WithType(ElementType::kPred));
+  } else {
+    const bool total_order = IsFloat(x.type()) && random_.OneIn(4);
+    if (total_order) x = WithOneNan(x), y = WithOneNan(y);
+    condition = Keep(builder_.Compare(static_cast<Direction>(random_.Below(6)), x, y, total_order));
+    if (random_.OneIn(4)) return condition;
   }
-  const bool total_order = IsFloat(x.type()) && random_.OneIn(4);
-  if (total_order) x = WithOneNan(x), y = WithOneNan(y);
-  const auto direction = static_cast<Comparison::Direction>(random_.Below(IsComplex(x.type()) ? 2 : 6));
-  const Value condition = Keep(builder_.Compare(direction, x, y, total_order));
-  return random_.OneIn(4) ? condition : Keep(builder_.Select(condition, x, z), bound);
+  if (random_.OneIn(5)) condition = builder_.Unary(kNot, condition);
+  return Keep(builder_.Select(condition, x, z), bound);
+}
+
+// Selects by position: a triangle, or a range that is often all or nothing.
+Value Generator::Mask(Value x) {
+  const Shape positions = x.shape().WithType(random_.IndexType());
+  const int64_t axis = random_.Below(positions.rank()), size = positions.dimensions[axis];
+  const Value edge =
+      random_.OneIn(3)
+          ? builder_.Iota(positions, random_.Below(positions.rank()))
+          : Number(positions, random_.Among<int64_t>({-1, 0, 1, size / 2, size - 2, size - 1, size}));
+  const Value inside =
+      builder_.Compare(static_cast<Direction>(random_.Below(6)), builder_.Iota(positions, axis), edge);
+  const Value other = Like(x.shape());
+  return Keep(builder_.Select(inside, x, other), std::max(BoundOf(x), BoundOf(other)));
 }
 
 Value Generator::Conversion(Value x) {
   const ElementType type = x.type();
   const int width = BitWidth(type);
-  if (IsFloat(type) && random_.OneIn(20)) {
-    // This type has no zero, so it is only passed through.
-    const Value positive = builder_.Binary(kMaximum, x, builder_.Splat(x.shape(), 1));
-    return Keep(builder_.Convert(builder_.Convert(positive, ElementType::kF8E8M0FNU), ElementType::kF32));
+  if (IsFloat(type) && random_.OneIn(16)) {
+    // This type has no zero, so it is only moved.
+    const Value positive = builder_.Binary(kMaximum, x, Number(x.shape(), 1));
+    Value scale = builder_.Convert(positive, ElementType::kF8E8M0FNU);
+    scale = builder_.Transpose(scale, random_.Permutation(x.shape().rank()));
+    if (depth_ == 0 && random_.OneIn(2)) Finish(scale);
+    return Keep(builder_.Convert(scale, ElementType::kF32));
   }
-  if (IsComplex(type) || width < 8 || !random_.OneIn(4)) return Converted(x, random_.Type());
-  const Value bits = Keep(builder_.BitcastConvert(WithOneNan(x), IntegerType(width, random_.OneIn(2))));
-  if (random_.OneIn(2)) return bits;
-  const int other_width = random_.Among({4, 8, 16, 32, 64});
-  const bool fits =
-      other_width <= width || (x.shape().rank() > 0 && x.dimensions().back() == other_width / width);
-  return fits ? Keep(builder_.BitcastConvert(bits, IntegerType(other_width, random_.OneIn(2)))) : bits;
+  if (IsComplex(type) || type == ElementType::kPred || !random_.OneIn(4)) {
+    x = Converted(x, random_.Type());
+    return random_.OneIn(4) ? Converted(x, random_.OneIn(2) ? type : random_.Type()) : x;
+  }
+  Value bits = Keep(builder_.BitcastConvert(WithOneNan(x), IntegerType(width, random_.OneIn(2))));
+  if (IsFloat(type) && random_.OneIn(3)) return Keep(builder_.BitcastConvert(bits, type), BoundOf(x));
+  const int other_width = random_.Among({2, 4, 8, 16, 32, 64});
+  if (other_width > width) {
+    const int64_t parts = other_width / width, count = x.shape().element_count();
+    if (count % parts != 0) return bits;
+    bits = builder_.Reshape(bits, {count / parts, parts});
+  }
+  return Keep(builder_.BitcastConvert(bits, IntegerType(other_width, random_.OneIn(2))));
 }
 
-Value Generator::Inexact(Value x) {
-  const bool has_rows = x.shape().rank() > 0 && x.shape().element_count() > 0;
-  if (has_rows && !IsNarrowFloat(x.type()) && random_.OneIn(IsComplex(x.type()) ? 2 : 8)) return Transform(x);
-  if (has_rows && IsFloat(x.type()) && random_.OneIn(3)) return Softmax(x);
-  x = Bounded(x, 8);
-  if (IsComplex(x.type())) {
-    // Zeros are poles or branch points of the others.
-    return builder_.Unary(random_.Among({kAbs, kSign, kExp, kExpm1, kSin, kCos, kTan, kTanh}), x);
-  }
-  if (random_.OneIn(4)) {
-    const Value y = random_.OneIn(2) ? Bounded(Like(x.shape()), 8)
-                                     : builder_.Splat(x.shape(), random_.Among({-1.0, 0.0, 0.5, 2.0}));
-    return builder_.Binary(random_.Among({kPower, kPower, kAtan2}), x, y);
-  }
-  return builder_.Unary(
-      random_.Among({kRsqrt, kCbrt, kExp, kExpm1, kLog, kLog1p, kLogistic, kSin, kCos, kTan, kTanh, kErf}),
-      x);
-}
-
-Value Generator::Softmax(Value x) {
-  x = Bounded(x, 1e6);
-  const int64_t rank = x.shape().rank(), axis = random_.OneIn(3) ? random_.Below(rank) : rank - 1;
-  const auto along_rows = [&](Opcode combiner, Value array, double initial) {
-    const Value statistic = builder_.Reduce(combiner, array, builder_.Splat({x.type()}, initial), {axis});
-    return builder_.Broadcast(statistic, x.dimensions(), Complement(rank, {axis}));
+// The left side of a rule of the simplifier, or a near miss.
+Value Generator::Identity(Value x) {
+  const Shape& shape = x.shape();
+  const auto unary = [&](Opcode opcode, Value operand) {
+    return Keep(builder_.Unary(opcode, operand), BoundOf(operand));
   };
-  const Value weights =
-      builder_.Unary(kExp, builder_.Binary(kSubtract, x, along_rows(kMaximum, x, -kUnbounded)));
-  return builder_.Binary(kDivide, weights, along_rows(kAdd, weights, 0));
+  if (IsComplex(shape.type) && random_.OneIn(2)) {
+    const Value real = unary(kReal, x), imaginary = unary(random_.OneIn(4) ? kReal : kImag, x);
+    const Value z = Keep(builder_.Binary(kComplex, real, imaginary), BoundOf(x));
+    return random_.OneIn(2) ? z : unary(random_.Among({kReal, kImag}), z);
+  }
+  switch (random_.Below(6)) {
+    case 0: {
+      const auto any = [&] {
+        return IsComplex(shape.type) ? kNegate : OneThatAccepts(random_, shape.type, {kNegate, kNot, kAbs});
+      };
+      return unary(any(), unary(any(), x));
+    }
+    case 1: {
+      const Value negated = unary(shape.type == ElementType::kPred ? kNot : kNegate, x), y = Like(shape);
+      const Opcode opcode = random_.Among({kAdd, kSubtract});
+      return random_.OneIn(2) ? Combine(opcode, y, negated) : Combine(opcode, negated, y);
+    }
+    case 2: {
+      const Opcode opcode = random_.Among({kAdd, kAdd, kSubtract, kMultiply});
+      return Combine(opcode, Combine(opcode, x, Splat(shape)), Splat(shape));
+    }
+    default: {
+      const Opcode opcode = AnyBinary(random_, shape.type);
+      const Value y = random_.OneIn(6) ? x : Splat(shape);
+      return random_.OneIn(4) ? Combine(opcode, y, x) : Combine(opcode, x, y);
+    }
+  }
 }
 
-Value Generator::Transform(Value x) {
-  constexpr int64_t kMostTerms = 2'000'000;  // The evaluator's transform is quadratic.
-  const int64_t rank = x.shape().rank();
-  Fft fft = {Fft::Kind::kRealForward, {}};
-  fft.lengths.assign(x.dimensions().end() - random_.Between(1, std::min<int64_t>(rank, 3)),
-                     x.dimensions().end());
-  if (std::ranges::max(fft.lengths) * x.shape().element_count() > kMostTerms) return x;
-  if (IsComplex(x.type())) {
-    fft.kind = random_.Among({Fft::Kind::kForward, Fft::Kind::kInverse, Fft::Kind::kRealInverse});
-  }
-  if (fft.kind == Fft::Kind::kRealInverse) {
-    fft.lengths.back() = std::max<int64_t>(2 * fft.lengths.back() - random_.Between(1, 2), 1);
-  }
-  return builder_.Infer(kFft, {Finite(Bounded(x, 1000))}, fft)->result();
+Value Generator::RandomBits(Value x) {
+  const Value state = Like({ElementType::kU64, {random_.Between(2, 3)}});
+  const Shape bits = x.shape().WithType(IntegerType(random_.Among({8, 16, 32, 32, 64}), random_.OneIn(4)));
+  Instruction* generator = builder_.AddChecked(
+      {kRngBitGenerator, {state.shape(), bits}, {state}, static_cast<RngAlgorithm>(random_.Below(3))});
+  Keep(generator->result(0));
+  return Keep(generator->result(1));
 }
 
 }  // namespace kiln

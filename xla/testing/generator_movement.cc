@@ -1,3 +1,4 @@
+// Operations that move elements by a fixed pattern.
 #include <algorithm>
 
 #include "xla/testing/generator.h"
@@ -22,33 +23,7 @@ Dimensions Regrouped(Random& random, Dimensions sizes) {
   return sizes;
 }
 
-Dimensions WindowWithin(Random& random, Dimensions sizes) {
-  for (int64_t& size : sizes) {
-    if (size > 0 && !random.OneIn(3)) {
-      size = random.OneIn(2) ? 1 : random.Between(random.OneIn(40) ? 0 : 1, size);
-    }
-  }
-  return sizes;
-}
-
-ElementType IndexType(Random& random) {
-  using enum ElementType;
-  return random.OneIn(3) ? random.Among({kS8, kS16, kS64, kU8, kU16, kU32, kU64}) : kS32;
-}
-
 Padding NoPadding(int64_t rank) { return {Dimensions(rank, 0), Dimensions(rank, 0), Dimensions(rank, 0)}; }
-
-// The sizes with `inserted` put at `axes` of the result, and `others` in the remaining places.
-Dimensions Interleaved(const Dimensions& axes, const Dimensions& inserted, const Dimensions& others) {
-  const Dimensions places = Joined(axes, Complement(inserted.size() + others.size(), axes));
-  return Pick(Joined(inserted, others), InversePermutation(places));
-}
-
-Dimensions Take(Random& random, int64_t count, int64_t among) {
-  Dimensions taken = random.Permutation(among);
-  taken.resize(count);
-  return taken;
-}
 
 }  // namespace
 
@@ -60,12 +35,15 @@ Value Generator::Rearrangement(Value x) {
     case 2: return Keep(builder_.Reverse(x, random_.Subset(rank)), BoundOf(x));
     case 3:
     case 4: {
-      const int64_t room = most_elements_ / std::max<int64_t>(x.shape().element_count(), 1);
-      const Dimensions added = random_.Sizes(rank < 4 ? random_.Between(1, 2) : 0, room);
-      Dimensions axes = Take(random_, rank, rank + added.size()), kept = x.dimensions();
-      if (!random_.OneIn(4)) std::ranges::sort(axes);
+      const int64_t room = elements_ / std::max<int64_t>(x.shape().element_count(), 1);
+      Dimensions kept = x.dimensions();
       if (room > 1) std::ranges::replace(kept, 1, random_.Between(1, 2));
-      return Keep(builder_.Broadcast(x, Interleaved(axes, kept, added), axes), BoundOf(x));
+      const Dimensions sizes = Joined(kept, random_.Sizes(rank < 4 ? random_.Between(1, 2) : 0, room));
+      Dimensions places = random_.Permutation(sizes.size());
+      if (!random_.OneIn(4)) std::sort(places.begin(), places.begin() + rank);
+      return Keep(
+          builder_.Broadcast(x, Pick(sizes, InversePermutation(places)), Pick(places, Sequence(rank))),
+          BoundOf(x));
     }
     default: {
       const Dimensions sizes = Regrouped(random_, x.dimensions());
@@ -74,15 +52,23 @@ Value Generator::Rearrangement(Value x) {
   }
 }
 
+Dimensions Generator::WindowWithin(Dimensions sizes) {
+  for (int64_t& size : sizes) {
+    if (size > 0 && !random_.OneIn(3))
+      size = random_.OneIn(60) ? 0 : random_.OneIn(3) ? 1 : random_.Size(size);
+  }
+  return sizes;
+}
+
 Values Generator::Starts(const Dimensions& sizes) {
-  const ElementType type = IndexType(random_);
+  const ElementType type = random_.IndexType();
   Values starts;
   for (int64_t size : sizes) starts.push_back(Indices({type}, size));
   return starts;
 }
 
 Value Generator::Slice(Value x) {
-  const Dimensions window = WindowWithin(random_, x.dimensions());
+  const Dimensions window = WindowWithin(x.dimensions());
   if (random_.OneIn(3)) return Keep(builder_.DynamicSlice(x, Starts(x.dimensions()), window), BoundOf(x));
   SliceBounds bounds;
   for (size_t axis = 0; axis < window.size(); ++axis) {
@@ -108,14 +94,15 @@ Value Generator::Join(Value x) {
   }
 
   Values pieces = {x};
-  if (random_.OneIn(3)) {  // A roll, or a split that is put back together.
-    const int64_t split = random_.Between(0, size);
-    pieces = {builder_.SliceAlong(x, axis, 0, split), builder_.SliceAlong(x, axis, split, size)};
+  if (random_.OneIn(3)) {  // A split that is put back together, or nearly.
+    const int64_t split = random_.Between(0, size), gap = split < size && random_.OneIn(4);
+    pieces = {builder_.SliceAlong(x, axis, 0, split), builder_.SliceAlong(x, axis, split + gap, size)};
   }
   double bound = BoundOf(x);
-  for (int count = random_.Below(2) + (pieces.size() == 1); count > 0; --count) {
+  const int more = random_.OneIn(12) ? random_.Between(3, 12) : random_.Below(2) + (pieces.size() == 1);
+  for (int count = 0; count < more; ++count) {
     Shape shape = x.shape();
-    shape.dimensions[axis] = random_.Between(random_.OneIn(10) ? 0 : 1, size);
+    shape.dimensions[axis] = random_.OneIn(10) ? 0 : random_.Size(size / more);
     bound = std::max(bound, BoundOf(pieces.emplace_back(Like(shape))));
   }
   if (random_.OneIn(2)) std::ranges::reverse(pieces);
@@ -129,86 +116,70 @@ Value Generator::Join(Value x) {
     padding.low[axis] = std::max<int64_t>(start + (random_.OneIn(4) ? random_.Between(-1, 1) : 0), 0);
     padding.high[axis] = total - padding.low[axis] - piece.dimensions()[axis];
     start += piece.dimensions()[axis];
-    const Value padded = builder_.Pad(piece, builder_.Splat({x.type()}, 0), padding);
-    sum = sum ? builder_.Binary(kAdd, sum, padded) : padded;
+    const Value padded = builder_.Pad(piece, Number({x.type()}, 0), padding);
+    sum = sum ? Combine(kAdd, sum, Keep(padded, bound)) : Keep(padded, bound);
   }
-  return Keep(sum, 4 * bound);
+  return sum;
+}
+
+Value Generator::Roll(Value x) {
+  const int64_t axis = random_.Below(x.shape().rank()), size = x.dimensions()[axis];
+  const int64_t split = random_.Among({int64_t{1}, size - 1, random_.Between(0, size)});
+  const Values pieces = {builder_.SliceAlong(x, axis, split, size), builder_.SliceAlong(x, axis, 0, split)};
+  return Keep(builder_.Concatenate(pieces, axis), BoundOf(x));
+}
+
+// Combines each element with neighbours: around the ends, out into padding, or only in the interior.
+Value Generator::Stencil(Value x) {
+  const auto combine = [&](Value total, Value neighbours) {
+    return Combine(random_.Among({kAdd, kAdd, kSubtract, kMaximum}), total, neighbours);
+  };
+  if (random_.OneIn(4)) return combine(combine(x, Roll(x)), Roll(x));
+  const int64_t rank = x.shape().rank();
+  const bool pads = random_.OneIn(2);
+  Padding halo = NoPadding(rank);
+  Dimensions sizes = x.dimensions();
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const int64_t width = random_.Among({0, 1, 1, 1, 2});
+    if (sizes[axis] <= 2 * width) continue;
+    halo.low[axis] = halo.high[axis] = width;
+    if (!pads) sizes[axis] -= 2 * width;
+  }
+  const Value source = pads ? builder_.Pad(x, Number({x.type()}, random_.Below(2)), halo) : x;
+  Value total;
+  for (int count = random_.Between(2, 5); count > 0; --count) {
+    SliceBounds bounds = {halo.low, sizes, Dimensions(rank, 1)};
+    const int64_t moved = random_.Below(rank);
+    bounds.starts[moved] = random_.Between(0, 2 * halo.low[moved]);
+    for (int64_t axis = 0; axis < rank; ++axis) bounds.limits[axis] += bounds.starts[axis];
+    const Value neighbours = Keep(builder_.Slice(source, bounds), BoundOf(x));
+    total = total ? combine(total, neighbours) : neighbours;
+  }
+  if (pads) return total;
+  Values starts;
+  for (const int64_t start : halo.low) starts.push_back(Number({ElementType::kS32}, start));
+  return Keep(builder_.DynamicUpdateSlice(x, total, starts), std::max(BoundOf(x), BoundOf(total)));
 }
 
 Value Generator::Update(Value x) {
-  const Dimensions window = WindowWithin(random_, x.dimensions());
+  const Dimensions window = WindowWithin(x.dimensions());
   const Values starts = Starts(x.dimensions());
+  const auto read = [&](Value array) {
+    return Keep(builder_.DynamicSlice(array, random_.OneIn(2) ? starts : Starts(x.dimensions()), window),
+                BoundOf(array));
+  };
   Value update;
   if (random_.OneIn(2)) {
     update = Like({x.type(), window});
   } else {  // Reading what is overwritten is the danger in updating in place.
-    update = Keep(builder_.DynamicSlice(x, random_.OneIn(2) ? starts : Starts(x.dimensions()), window),
-                  BoundOf(x));
+    update = read(x);
     if (random_.OneIn(3)) update = Keep(builder_.Reverse(update, random_.Subset(window.size())), BoundOf(x));
-    if (const Value changed = random_.OneIn(2) ? Binary(update) : update; changed.type() == x.type()) {
-      update = changed;
-    }
+    if (random_.OneIn(2)) update = Combine(kAdd, update, Like(update.shape()));
   }
-  return Keep(builder_.DynamicUpdateSlice(x, update, starts), std::max(BoundOf(x), BoundOf(update)));
-}
-
-Value Generator::GatherOrScatter(Value x) {
-  const Dimensions& sizes = x.dimensions();
-  Indexing indexing;
-  Dimensions slice = WindowWithin(random_, sizes);
-  for (int64_t axis : random_.Permutation(sizes.size())) {
-    if (random_.OneIn(6)) {
-      indexing.operand_batch_dimensions.push_back(axis);
-    } else if (indexing.start_dimensions.empty() ? !random_.OneIn(8) : random_.OneIn(3)) {
-      indexing.start_dimensions.push_back(axis);
-      if (!random_.OneIn(3)) indexing.collapsed_dimensions.push_back(axis);
-    }
-  }
-  std::ranges::sort(indexing.operand_batch_dimensions);
-  std::ranges::sort(indexing.collapsed_dimensions);
-  const Dimensions dropped = Joined(indexing.collapsed_dimensions, indexing.operand_batch_dimensions);
-  for (int64_t axis : dropped) slice[axis] = 1;
-  const Dimensions window = Pick(slice, Complement(sizes.size(), dropped));
-
-  const Dimensions batch = Pick(sizes, indexing.operand_batch_dimensions);
-  const int64_t room = most_elements_ / std::max<int64_t>(Product(window) * Product(batch), 1);
-  const Dimensions others = random_.Sizes(random_.Below(3), room);
-  indexing.index_batch_dimensions = Take(random_, batch.size(), batch.size() + others.size());
-  const Dimensions windows = Interleaved(indexing.index_batch_dimensions, batch, others);
-  Shape indices = {IndexType(random_), windows};
-  indexing.index_vector_dimension = random_.OneIn(3) ? random_.Between(0, windows.size()) : windows.size();
-  if (indexing.start_dimensions.size() != 1 || indexing.index_vector_dimension < windows.size() ||
-      random_.OneIn(2)) {
-    indices.dimensions.insert(indices.dimensions.begin() + indexing.index_vector_dimension,
-                              indexing.start_dimensions.size());
-    for (int64_t& axis : indexing.index_batch_dimensions) axis += axis >= indexing.index_vector_dimension;
-  }
-  indexing.window_dimensions = Take(random_, window.size(), window.size() + windows.size());
-  std::ranges::sort(indexing.window_dimensions);
-  const Value starts =
-      Indices(indices, indexing.start_dimensions.empty()
-                           ? 0
-                           : sizes[indexing.start_dimensions[0]] - slice[indexing.start_dimensions[0]]);
-  if (random_.OneIn(2)) {
-    indexing.slice_sizes = slice;
-    return Keep(builder_.Infer(kGather, {x, starts}, indexing)->result(), BoundOf(x));
-  }
-
-  Value updates = Like({x.type(), Interleaved(indexing.window_dimensions, window, windows)});
-  Opcode opcode = Combiner(x.type());
-  int64_t terms = 1;
-  if (opcode == kAdd && IsFloat(ComponentType(x.type()))) {
-    terms = Product(windows) + 1;
-    const double bound = LargestExactNumber(x.type()) / terms;
-    if (bound >= 1) x = Bounded(x, bound), updates = Bounded(updates, bound);
-    if (bound < 1) opcode = kMaximum;
-  }
-  const std::shared_ptr<Computation> combiner = BinaryRegion(opcode, x.type());
-  // The last update wins, but which is the last is open where windows overlap in part.
-  const bool windows_align = Product(Pick(slice, indexing.start_dimensions)) == 1 || Product(windows) == 1;
-  if (windows_align && random_.OneIn(2)) combiner->results = {combiner->parameters[1]->result()};
-  return Keep(builder_.Infer(kScatter, {x, starts, updates}, indexing, {combiner})->result(),
-              terms * std::max(BoundOf(x), BoundOf(updates)));
+  const Value updated =
+      Keep(builder_.DynamicUpdateSlice(x, update, starts), std::max(BoundOf(x), BoundOf(update)));
+  if (random_.OneIn(4)) read(random_.OneIn(2) ? x : updated);
+  return updated;
 }
 
 }  // namespace kiln

@@ -12,7 +12,7 @@ namespace kiln {
 
 class Random {
  public:
-  static constexpr int kLargestWholeNumber = 8;  // Among the floats of an array.
+  static constexpr int kLargestWholeNumber = 8;  // Among the floats of an Array.
 
   explicit Random(uint64_t seed) : engine_(seed) {}
 
@@ -30,14 +30,26 @@ class Random {
 
   Dimensions Permutation(int64_t count);
   Dimensions Subset(int64_t count);  // Of the numbers below `count`, ascending.
-  ElementType Type();
-  // Sizes cluster around the vector widths, and their product tends towards `most_elements`.
+  ElementType Type();                // Any that has a zero.
+  ElementType IndexType();
+
+  // The compiler's thresholds, vectors and tiles are powers of two and small multiples of them. A size is
+  // mostly one of those or next to one, and in the upper part of the range from 1 to `most`.
+  int64_t Size(int64_t most);
+  // Their product tends towards `most_elements`. One is zero at times.
   Dimensions Sizes(int64_t rank, int64_t most_elements);
-  // Mostly small whole numbers. Some arrays have a few extreme integers, or NaNs, infinities and negative
-  // zeros.
-  Literal Array(const Shape& shape);
+
+  // Floats are small whole numbers, and a few NaNs, infinities and negative zeros unless they are complex or
+  // must be finite. Integers may be anything.
+  Literal Array(const Shape& shape, bool is_finite = false);
+  // Of a real float type: fractions, ties of every rounding, the limits of the integer types, and special
+  // values. None is so small that a sum or a conversion would give a subnormal f32.
+  Literal Fractions(const Shape& shape);
+  uint64_t EdgeBits();  // Next to a power of two, or to its negative.
 
  private:
+  void AddSpecialValues(Literal& array);
+
   std::mt19937_64 engine_;
 };
 

@@ -1,12 +1,14 @@
 #include "xla/testing/random_shardings.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "absl/log/check.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "xla/base/status.h"
+#include "xla/hlo/combiners.h"
 #include "xla/hlo/rewrite.h"
 #include "xla/hlo/verifier.h"
 #include "xla/passes/inline_calls.h"
@@ -16,6 +18,8 @@
 
 namespace kiln {
 namespace {
+
+constexpr int64_t kMostShardedElements = 5000;  // Partitioning takes little notice of size.
 
 // Most are of one mesh. A few are of another, list the devices out of order or leave sums unreduced.
 Sharding RandomSharding(Random& random, const Shape& shape, Dimensions mesh, bool may_be_unreduced) {
@@ -61,14 +65,37 @@ void AddRandomShardings(uint64_t seed, Module& module) {
   });
 }
 
+bool StartsFromIdentity(const Instruction& reduction) {
+  Literals initial;
+  for (const Value value : ValueSpan(reduction.operands).last(reduction.shapes.size())) {
+    if (value->opcode != Opcode::kConstant) return false;
+    initial.push_back(value->get<Literal>());
+  }
+  return std::ranges::all_of(std::array{0, 1}, [&](double number) {
+    Literals terms, arguments = initial;
+    for (const Literal& each : initial) terms.push_back(Literal::Scalar(each.shape().type, number));
+    arguments.insert(arguments.end(), terms.begin(), terms.end());
+    Literals reversed = terms;
+    reversed.insert(reversed.end(), initial.begin(), initial.end());
+    return *Evaluate(*reduction.regions[0], arguments) == terms &&
+           *Evaluate(*reduction.regions[0], reversed) == terms;
+  });
+}
+
 // Partial sums are sent in the type of the result, and so are rounded once more if that is a narrow float.
-bool HasNarrowSums(const Module& module) {
+// The specification lets an initial value count any number of times, as it does unless the combiner is a
+// known one.
+bool MayDifferIfDivided(const Module& module) {
+  using enum Opcode;
   bool found = false;
   ForEachComputation(*module.entry, [&](const Computation& computation) {
     for (const auto& instruction : computation.instructions) {
       const Opcode opcode = instruction->opcode;
-      const bool sums = opcode == Opcode::kDot || opcode == Opcode::kConvolution || opcode == Opcode::kReduce;
-      found |= sums && IsNarrowFloat(instruction->shape().type);
+      found |= (opcode == kDot || opcode == kConvolution || opcode == kReduce) &&
+               IsNarrowFloat(instruction->shape().type);
+      if (opcode == kReduceWindow || (opcode == kReduce && !BinaryOpcodeOf(*instruction->regions[0]))) {
+        found |= !StartsFromIdentity(*instruction);
+      }
     }
   });
   return found;
@@ -92,8 +119,8 @@ std::optional<std::string> FindShardingFault(uint64_t default_count, ShardedRunn
     return JoinResults(module, parts, shapes);
   };
   for (; seed < end; ++seed) {
-    const TestProgram original = MakeRandomProgram(seed);
-    if (HasNarrowSums(original.module)) continue;
+    const TestProgram original = MakeRandomProgram(seed, kMostShardedElements);
+    if (MayDifferIfDivided(original.module)) continue;
     const auto fault = CheckAndShrink(
         original, [&](const TestProgram& program) { return FindDifference(program, run_divided); });
     if (fault) return absl::StrCat("seed ", seed, ": ", *fault);
