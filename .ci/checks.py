@@ -74,6 +74,7 @@ def run_linters(toolchain: Path) -> list[Outcome]:
         "clang-format": [tools / "clang-format", "--dry-run", "--Werror", *files("*.h", "*.cc")],
         "clang-tidy": [*BAZEL, "build", "--config=tidy", "//..."],
         "buildifier": [tools / "buildifier", "-mode=diff", "-diff_command=diff -u", *build_files],
+        "folder order": [sys.executable, ".ci/folder_order.py"],
         "ruff format": [tools / "ruff", "format", "--diff"],
         "ruff check": [tools / "ruff", "check"],
         "mypy": [tools / "python", "-m", "mypy", f"--cache-dir={toolchain.parent / 'mypy'}"],
