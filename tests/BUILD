@@ -34,5 +34,6 @@ kiln_test(
     deps = [
         "//xla/client",
         "//xla/testing",
+        "//xla/tools:array_files",
     ],
 )
