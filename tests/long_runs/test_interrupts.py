@@ -117,7 +117,7 @@ def test_ctrl_c_spares_what_it_need_not_stop(run):
 def test_ctrl_c_ends_the_command(tmp_path):
     (tmp_path / "endless.hlo").write_text(
         """
-        condition { x = s32[] parameter(0)  zero = s32[] constant(0)  y = pred[] compare(x, zero), direction=GE }
+        condition { x = s32[] parameter(0)  y = pred[] convert(x) }
         body { x = s32[] parameter(0)  y = s32[] and(x, x)  one = s32[] constant(1)  z = s32[] xor(y, one) }
         ENTRY main { x = s32[] constant(2)  y = s32[] while(x), condition=condition, body=body }
         """

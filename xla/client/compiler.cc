@@ -8,14 +8,9 @@
 #include "xla/translate/import.h"
 
 namespace kiln::client {
-namespace {
-
-constexpr std::string_view kBytecodeMagic = "ML\xEFR";
-
-}  // namespace
 
 absl::StatusOr<Module> ReadProgram(std::string_view source, std::string_view file_name) {
-  return source.starts_with(kBytecodeMagic) ? ImportStableHlo(source) : ParseModule(source, file_name);
+  return IsMlirBytecode(source) ? ImportStableHlo(source) : ParseModule(source, file_name);
 }
 
 absl::StatusOr<Artifact> Compile(std::string_view source, const Options& options,

@@ -90,7 +90,7 @@ Device::WorkCounts Device::work() const {
 
 void Device::StopLoops() {
   const std::lock_guard lock(mutex_);
-  if (finished_ == started_ || processor_.loop_signal() == nullptr) return;
+  if (finished_ == started_) return;
   if (std::exchange(loops_stop_until_, started_) == 0) ++processor_.loop_signal()->requests;
 }
 

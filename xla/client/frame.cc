@@ -20,11 +20,9 @@ bool MayOverwrite(const Buffer& buffer, const Contents& contents, bool is_queued
   return !buffer.IsBeingCopied() && (is_queued || (device.is_gpu() && device.queue().last().IsReady()));
 }
 
-int64_t LoopStopsOf(absl::Span<Device* const> gpus) {
+int64_t StopsOf(absl::Span<const LoopSignal* const> signals) {
   int64_t stops = 0;
-  for (const Device* gpu : gpus) {
-    if (const LoopSignal* const signal = gpu->processor().loop_signal()) stops += signal->stops;
-  }
+  for (const LoopSignal* signal : signals) stops += signal->stops;
   return stops;
 }
 
@@ -40,7 +38,7 @@ class Retirement {
     for (const Completion& earlier : frame_.upstream) {
       if (earlier.IsReady()) Report(earlier.Wait());
     }
-    done_.Finish(LoopStopsOf(frame_.devices) == frame_.loop_stops ? absl::OkStatus() : RunCancelled());
+    done_.Finish(StopsOf(frame_.loop_signals) == frame_.loop_stops ? absl::OkStatus() : RunCancelled());
   }
 
   // A fault is reported at once, since the other GPUs may be waiting for the one that has it.
@@ -58,7 +56,10 @@ class Retirement {
 
 absl::Status Frame::TakeArguments(absl::Span<Buffer* const> arguments) {
   const bool is_gpu = devices[0]->is_gpu();
-  if (is_gpu) loop_stops = LoopStopsOf(devices);
+  if (is_gpu) {
+    for (const Device* gpu : devices) loop_signals.push_back(gpu->processor().loop_signal());
+    loop_stops = StopsOf(loop_signals);
+  }
   const auto note = [](std::vector<Completion>& list, const Completion& completion) {
     if (!completion.HasSucceeded() && (list.empty() || list.back() != completion)) list.push_back(completion);
   };
@@ -129,6 +130,7 @@ Frame Frame::Detach() {
                  .dependencies = std::move(dependencies),
                  .upstream = std::move(upstream),
                  .staged = std::move(staged),
+                 .loop_signals = std::move(loop_signals),
                  .loop_stops = loop_stops};
   detached.in_use.reserve(result_memory.size() + holds.size());
   detached.in_use.assign(result_memory.begin(), result_memory.end());

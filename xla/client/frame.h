@@ -51,7 +51,8 @@ struct Frame {
   std::vector<Completion> dependencies;  // The run starts once these have succeeded.
   std::vector<Completion> upstream;      // Earlier work on the GPUs, whose faults spoil the arguments.
   std::vector<Staged> staged;
-  int64_t loop_stops = 0;  // How often the GPUs' loops had given up before the run.
+  absl::InlinedVector<const LoopSignal*, 1> loop_signals;  // Of the GPUs. They outlive `devices`.
+  int64_t loop_stops = 0;  // How often their loops had given up before the run.
 };
 
 }  // namespace kiln::client

@@ -26,6 +26,7 @@ kiln_library(
         "//xla/runtime",
         "//xla/runtime:artifact",
         "//xla/runtime/collectives",
+        "//xla/runtime/custom:user_kernels",
         "//xla/runtime/ffi",
         "//xla/spmd",
         "//xla/stream_executor",

@@ -1,4 +1,5 @@
-// xla/python/kiln/_library.py declares the other side of each function and structure here.
+// xla/python/kiln/_library.py declares the other side of each function and structure here. Those that can
+// fail return the message of an error, or null.
 
 #include "xla/pjrt/python_bridge.h"
 
@@ -13,6 +14,7 @@
 #include "xla/base/status.h"
 #include "xla/pjrt/abi.h"
 #include "xla/pjrt/executable.h"
+#include "xla/runtime/custom/user_kernels.h"
 #include "xla/runtime/ffi/registry.h"
 #include "xla/runtime/interrupts.h"
 #include "xla/runtime/platforms.h"
@@ -42,12 +44,6 @@ absl::Status OutcomeOf(auto function, auto... arguments) {
   absl::Status outcome = *kNoReply;
   function(&outcome, arguments...);
   return outcome;
-}
-
-// The functions below return the message of an error, or null. It lasts until the thread's next error.
-const char* Report(const absl::Status& status) {
-  thread_local std::string message;
-  return status.ok() ? nullptr : (message = status.message()).c_str();
 }
 
 }  // namespace
@@ -84,11 +80,11 @@ void KilnPythonReply(absl::Status* outcome, const char* error) {
 
 void KilnPythonCatchInterrupts(pthread_t main_thread) { CatchInterrupts(main_thread); }
 
-const char* KilnPythonHideFlagsFromJaxlib() { return Report(HideFlagsFromJaxlib()); }
+const char* KilnPythonHideFlagsFromJaxlib() { return MessageForC(HideFlagsFromJaxlib()); }
 
 const char* KilnPythonRegisterTarget(const char* name, const char* platform, bool is_typed, void* instantiate,
                                      void* prepare, void* initialize, void* execute) {
-  return Report(
+  return MessageForC(
       RegisterCustomCallTarget(name, {is_typed, instantiate, prepare, initialize, execute}, platform));
 }
 
@@ -101,12 +97,12 @@ struct TypeInfo {
 const char* KilnPythonRegisterType(const char* name, int64_t* id, const TypeInfo* info) {
   const absl::StatusOr<int64_t> registered = RegisterForeignType(name, *id, info ? info->deleter : nullptr);
   if (registered.ok()) *id = *registered;
-  return Report(registered.status());
+  return MessageForC(registered.status());
 }
 
 // Finds the GPU whose memory holds `address`.
 const char* KilnPythonOrdinalOf(const char* platform_name, const void* address, int* ordinal) {
-  return Report([&] {
+  return MessageForC([&] {
     KILN_ASSIGN_OR_RETURN(Platform* const platform, FindPlatform(platform_name));
     KILN_ASSIGN_OR_RETURN(*ordinal, platform->OrdinalOf(address));
     return absl::OkStatus();
@@ -117,11 +113,11 @@ const char* KilnPythonOrdinalOf(const char* platform_name, const void* address, 
 const char* KilnPythonOptimizedText(const char* fingerprint, void (*receive)(const char* text)) {
   const absl::StatusOr<std::string> text = CatchingOutOfMemory([&] { return OptimizedText(fingerprint); });
   if (text.ok()) receive(text->c_str());
-  return absl::IsNotFound(text.status()) ? nullptr : Report(text.status());
+  return absl::IsNotFound(text.status()) ? nullptr : MessageForC(text.status());
 }
 
 const char* KilnPythonWriteFile(const char* path, const char* contents, size_t size) {
-  return Report(WriteFile(path, {contents, size}));
+  return MessageForC(WriteFile(path, {contents, size}));
 }
 
 }  // extern "C"
