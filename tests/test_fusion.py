@@ -193,11 +193,16 @@ def test_moving_narrow_floats_keeps_the_bits_of_nans(dtype):
 
 def test_a_split_sum_beside_another_result():
     """The two programs have the same kernel, with their arrays numbered differently."""
-    x = integers(1 << 20)
-    total, doubled = jax.jit(lambda x: (x.sum(), 2 * x))(x)
-    doubled_again, total_again = jax.jit(lambda x: (2 * x, x.sum()))(x)
+    x, y = integers(2, 1 << 20)
+    total, product = jax.jit(lambda x, y: (x.sum(), x * y))(x, y)
+
+    def other_way(x, y):
+        total = x.sum()
+        return x * y, total
+
+    product_again, total_again = jax.jit(other_way)(x, y)
     assert total == total_again == x.sum()
-    assert_array_equal([doubled, doubled_again], [2 * x, 2 * x])
+    assert_array_equal([product, product_again], [x * y, x * y])
 
 
 def test_trees_of_sums_do_not_unfold():
@@ -216,10 +221,11 @@ def test_trees_of_sums_do_not_unfold():
     assert jax.jit(lambda x: by_axes(jnp, x))(x) == by_axes(np, x)
 
 
-def test_a_long_chain_of_shuffles():
+@pytest.mark.parametrize("rows", [[6], [6, 35, 10, 21]])
+def test_a_long_chain_of_shuffles(rows):
     def shuffle(x):
         for i in range(100):
-            x = x.reshape([6, 35, 10, 21][i % 4], -1).T.ravel()
+            x = x.reshape(rows[i % len(rows)], -1)[::-1].T.ravel()
         return x
 
     x = np.arange(210, dtype=np.int32)

@@ -231,10 +231,15 @@ class BlockFusion {
     return merged;
   }
 
-  void AppendKernel(const Group& group, Block& steps) {
+  void AppendKernel(const Group& group, Block& steps, bool finishes = false) {
     Dimensions sizes = group.tiling.sizes;
     if (machine_.tune && !options_.cpu_enable_custom_matmul_tiling) {
       machine_.tune(group.stages, group.axes, sizes);
+    }
+    // Each round of partial results must be fewer than the last, whatever the model thinks.
+    for (size_t i = 0; finishes && i < sizes.size(); ++i) {
+      const Loop& loop = group.stages[0]->stage->loops[group.axes[i].loops[0]];
+      if (loop.kind == Loop::Kind::kCombined) sizes[i] = std::max<int64_t>(sizes[i], 2);
     }
     Step& kernel = steps.emplace_back();
     for (const StageProfile* profile : group.stages) kernel.stages.push_back(std::move(*profile->stage));
@@ -244,7 +249,7 @@ class BlockFusion {
     }
     for (Stage& stage : ApplyTiling(program_, kernel, group.axes, sizes, group.internal)) {
       Step finish = Step::Kernel(std::move(stage));
-      AppendKernel(GroupOf(finish), steps);
+      AppendKernel(GroupOf(finish), steps, /*finishes=*/true);
     }
   }
 

@@ -22,6 +22,8 @@ TEST(TilingTest, ALoopOwnsADigitUnlessSomethingElseCanChangeIt) {
   EXPECT_FALSE(OwnsDigit(row + column * 8, 0, 10, 8));
 }
 
+const Machine kMachine = {.threads = 2, .rate = [](const Stage&) { return StageRate(); }};
+
 // Cuts the first axis into tiles of 8, and expects every merge to pay.
 Tiling InEights(const Program&, const Machine&, absl::Span<const StageProfile* const>,
                 absl::Span<const TileAxis> axes, absl::Span<const ArrayId>) {
@@ -33,7 +35,7 @@ Tiling InEights(const Program&, const Machine&, absl::Span<const StageProfile* c
 
 Lowered Tiled(std::string_view computations) {
   Lowered lowered(computations);
-  FuseTiles(lowered.program, {.threads = 2, .rate = [](const Stage&) { return StageRate(); }}, {}, InEights);
+  FuseTiles(lowered.program, kMachine, {}, InEights);
   return lowered;
 }
 
@@ -71,6 +73,18 @@ TEST(TilingTest, CuttingACombinedLoopLeavesPartialResults) {
     a1[t0] = %1
 )"));
   EXPECT_THAT(lowered.Text(), HasSubstr("reduce i0 < 5 combined"));
+}
+
+TEST(TilingTest, RoundsOfPartialResultsComeToAnEnd) {
+  Lowered lowered(R"(ENTRY main {
+      x = f32[8] parameter(0)
+      zero = f32[] constant(0)
+      total = reduce(x, zero), dimensions={0}, to_apply=add })");
+  const TilingChooser in_ones = [](const Program&, const Machine&, auto, auto axes, auto) {
+    return Tiling{Dimensions(axes.size(), 1)};
+  };
+  FuseTiles(lowered.program, kMachine, {}, in_ones);
+  EXPECT_EQ(lowered.program.steps.size(), 5);  // Tiles of 1, three rounds in pairs, and the last copy.
 }
 
 TEST(TilingTest, WritesStaySortedWhenPartialResultsReplaceOne) {

@@ -1,5 +1,7 @@
 // The index algebra of NodeGraph: division, which reshapes bring in, and the rules that take it out again.
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <numeric>
 #include <optional>
 
@@ -65,6 +67,25 @@ int64_t DivisionCount(const Index& index) {
   return count;
 }
 
+// Whether `factor` times the index is far from overflowing, in every partial sum. Rules that multiply ask
+// first, since a chain of reshapes applies them over and over.
+bool CanScale(const Index& index, int64_t factor) {
+  double magnitude = std::abs(static_cast<double>(index.constant()));
+  for (const auto& [atom, coefficient] : index.terms()) {
+    magnitude += std::abs(static_cast<double>(coefficient)) * static_cast<double>(atom->range.high);
+  }
+  return magnitude * std::abs(static_cast<double>(factor)) < 0x1p60;
+}
+
+// The same modulo `divisor`, with smaller coefficients.
+Index ReduceCoefficients(const Index& index, int64_t divisor) {
+  Index reduced = index.constant();
+  for (const auto& [atom, coefficient] : index.terms()) reduced += Index(atom) * (coefficient % divisor);
+  return reduced;
+}
+
+int64_t Width(const Index& index) { return index.range().high - index.range().low; }
+
 Node Division(Kind kind, const Index& dividend, int64_t divisor, int64_t largest) {
   const int64_t count = std::min<int64_t>(1 + DivisionCount(dividend), INT32_MAX);
   return {.kind = kind, .number = divisor, .detail = count, .range = {0, largest}, .index = dividend};
@@ -80,7 +101,7 @@ Index NodeGraph::Quotient(const Index& index, int64_t divisor) {
     return split.multiple + Quotient(digits->multiple, divisor / digits->factor);
   }
   // (x / a + k) / b => (x + k * a) / (a * b)
-  if (const Node* inner = SoleAtom(rest, Kind::kQuotient)) {
+  if (const Node* inner = SoleAtom(rest, Kind::kQuotient); inner && CanScale(divisor, inner->number)) {
     return split.multiple + Quotient(inner->index + rest.constant() * inner->number, inner->number * divisor);
   }
   // (x % (a * b)) / b => (x / b) % a
@@ -101,8 +122,10 @@ Index NodeGraph::Remainder(const Index& index, int64_t divisor) {
   }
   // (c * (x % a) + y) % b => (c * x + y) % b, where b divides c * a
   for (const auto& [atom, coefficient] : rest.terms()) {
-    if (atom->kind == Kind::kRemainder && coefficient * atom->number % divisor == 0) {
-      return Remainder(rest + (atom->index - Index(atom)) * coefficient, divisor);
+    if (atom->kind == Kind::kRemainder && CanScale(atom->index, coefficient) &&
+        coefficient * atom->number % divisor == 0) {
+      return Remainder(
+          rest + ReduceCoefficients(atom->index * coefficient, divisor) - Index(atom, coefficient), divisor);
     }
   }
   return Index(Intern(Division(Kind::kRemainder, rest, divisor, divisor - 1)));
@@ -111,11 +134,12 @@ Index NodeGraph::Remainder(const Index& index, int64_t divisor) {
 Index NodeGraph::Recombine(Index index) {
   for (size_t position = 0; position < index.terms().size();) {
     const auto [atom, coefficient] = index.terms()[position++];
-    if (atom->kind != Kind::kRemainder) continue;
+    if (atom->kind != Kind::kRemainder || !CanScale(atom->index, coefficient)) continue;
     // x % a => x - a * (x / a), where the quotient then cancels.
     const Index expanded = atom->index - Quotient(atom->index, atom->number) * atom->number;
     Index candidate = index + (expanded - Index(atom)) * coefficient;
-    if (DivisionCount(candidate) < DivisionCount(index)) {
+    const bool stays_narrow = Width(candidate) <= std::max<int64_t>(Width(index), INT32_MAX);
+    if (DivisionCount(candidate) < DivisionCount(index) && stays_narrow) {
       index = std::move(candidate);
       position = 0;
     }

@@ -1,7 +1,9 @@
 #include <functional>
 #include <random>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "gtest/gtest.h"
 #include "xla/base/arithmetic.h"
 #include "xla/kernel/node_graph.h"
@@ -10,16 +12,22 @@
 namespace kiln {
 namespace {
 
-int64_t Evaluate(const Index& index, DimensionSpan point) {
+int64_t Evaluate(const Index& index, DimensionSpan point, absl::flat_hash_map<const Node*, int64_t>& known) {
   int64_t sum = index.constant();
   for (const auto& [atom, coefficient] : index.terms()) {
-    int64_t value = 0;
-    if (atom->kind == Node::Kind::kVariable) value = point[atom->number];
-    if (atom->kind == Node::Kind::kQuotient) value = FloorDivide(Evaluate(atom->index, point), atom->number);
-    if (atom->kind == Node::Kind::kRemainder) value = FloorModulo(Evaluate(atom->index, point), atom->number);
-    sum += coefficient * value;
+    const bool is_variable = atom->kind == Node::Kind::kVariable;
+    if (!is_variable && !known.contains(atom)) {
+      const auto divide = atom->kind == Node::Kind::kQuotient ? FloorDivide : FloorModulo;
+      known.emplace(atom, divide(Evaluate(atom->index, point, known), atom->number));
+    }
+    sum += coefficient * (is_variable ? point[atom->number] : known.at(atom));
   }
   return sum;
+}
+
+int64_t Evaluate(const Index& index, DimensionSpan point) {
+  absl::flat_hash_map<const Node*, int64_t> known;
+  return Evaluate(index, point, known);
 }
 
 // An index, and the same expression as plain arithmetic.
@@ -66,6 +74,20 @@ TEST(DivisionTest, SimplifiedIndicesAgreeWithEnumeration) {
       ASSERT_EQ(Evaluate(expression.index, point), expected) << ToText(expression.index);
       ASSERT_TRUE(range.low <= expected && expected <= range.high) << ToText(expression.index);
     }
+  }
+}
+
+TEST(DivisionTest, ChainsOfShufflesDoNotOverflow) {
+  for (const auto& [rows, columns] : {std::pair<int64_t, int64_t>(3, 5), {6, 35}, {3'000'017, 5'000'011}}) {
+    NodeGraph graph;
+    Index position = graph.Variable(0, rows * columns);
+    int64_t expected = 11;
+    for (int link = 0; link < 200; ++link) {
+      const Indices at = graph.Delinearize(position, {columns, rows});
+      position = graph.Linearize({rows - 1 - at[1], at[0]}, {rows, columns});
+      expected = (rows - 1 - expected % rows) * columns + expected / rows;
+    }
+    EXPECT_EQ(Evaluate(position, {11}), expected);
   }
 }
 
