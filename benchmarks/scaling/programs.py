@@ -240,6 +240,26 @@ def sharded(size: int) -> str:
     return header + _SUM + emit.returning([x])
 
 
+@_family(500, "operands")
+def sharded_backwards(size: int) -> str:
+    """Only the last of a chain of products is said to be divided. All the others are joined."""
+    emit = _Computation()
+    steps, weights = [emit.parameter("f32[8,64]")], emit.parameter("f32[64,64]")
+
+    def step() -> str:
+        return emit(
+            f"f32[8,64] dot({steps[-1]}, {weights}), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}"
+        )
+
+    while len(steps) < size:
+        steps.append(step())
+    joined = emit(f"concatenate({', '.join(steps)}), dimensions={{0}}")
+    header = (
+        'HloModule backwards, num_partitions=4, frontend_attributes={result_shardings="{[4@1][]},{[?][?]}"}\n'
+    )
+    return header + emit.returning([step(), joined])
+
+
 def _bytecode(function: Callable[..., object], *shapes: tuple[int, ...]) -> bytes:
     import jax
 

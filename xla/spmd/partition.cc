@@ -144,31 +144,39 @@ class Partitioner {
     }
   }
 
-  void Visit(Instruction& instruction) {
+  ShardingList TargetsOf(Instruction& instruction) const {
     ShardingList targets;
     for (const Value result : instruction.results()) targets.push_back(*shardings_.Find(result));
-    const auto* call = std::get_if<CustomCall>(&instruction.attributes);
-    Values shards;
-    if (instruction.opcode == kShard) {
-      shards = {Place(instruction, targets[0])};
-    } else if (instruction.opcode == kWhile || instruction.opcode == kOptimizationBarrier) {
-      shards = Carry(instruction, targets);
-    } else if (instruction.opcode == kConditional) {
-      shards = Branch(instruction, targets);
-    } else if (call != nullptr && call->only_device >= 0) {
-      shards = CallOnOneDevice(instruction, targets);
-    } else {
-      const bool splits = instruction.opcode == kFft && HasDividedAxis(instruction);
-      std::vector<Copy> results =
-          Compute(splits ? SplitTransform(instruction) : instruction, std::move(targets));
-      for (const Value result : instruction.results()) {
-        held_[result].original = std::move(results[result.index]);
-      }
-      return;
-    }
+    return targets;
+  }
+
+  void HoldAll(Instruction& instruction, ValueSpan shards, ShardingList shardings) {
     for (const Value result : instruction.results()) {
-      Hold(result, shards[result.index], std::move(targets[result.index]));
+      Hold(result, shards[result.index], std::move(shardings[result.index]));
     }
+  }
+
+  void Visit(Instruction& instruction) {
+    const Opcode opcode = instruction.opcode;
+    ShardingList targets = TargetsOf(instruction);
+    if (opcode != kWhile && opcode != kOptimizationBarrier && opcode != kConditional) {
+      return VisitOperation(instruction, std::move(targets));
+    }
+    const Values shards = opcode == kConditional ? Branch(instruction, targets) : Carry(instruction, targets);
+    HoldAll(instruction, shards, std::move(targets));
+  }
+
+  // Its large frame must stay out of the recursion over regions.
+  [[gnu::noinline]] void VisitOperation(Instruction& instruction, ShardingList targets) {
+    if (instruction.opcode == kShard) return HoldAll(instruction, {Place(instruction, targets[0])}, targets);
+    if (const auto* call = std::get_if<CustomCall>(&instruction.attributes); call && call->only_device >= 0) {
+      return HoldAll(instruction, CallOnOneDevice(instruction, targets), targets);
+    }
+    const bool splits = instruction.opcode == kFft && HasDividedAxis(instruction);
+    std::vector<Copy> results =
+        Compute(splits ? SplitTransform(instruction) : instruction, std::move(targets));
+    for (const Value result : instruction.results())
+      held_[result].original = std::move(results[result.index]);
   }
 
   Value Place(const Instruction& shard, const Sharding& target) {

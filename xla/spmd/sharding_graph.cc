@@ -7,6 +7,9 @@
 
 namespace kiln::spmd {
 
+// A wider edge waits for the others, or it would be updated in full as each of its arrays changes.
+constexpr size_t kMostNodesOfUrgentEdge = 32;
+
 // The axes on which an edge's arrays agree for one factor.
 struct ShardingGraph::Offer {
   int factor = 0;
@@ -32,8 +35,8 @@ void ShardingGraph::AddEdge(Edge edge) {
   edges_.push_back(std::move(edge));
 }
 
-void ShardingGraph::Enqueue(int edge) {
-  if (!is_pending_[edge]) pending_.push_back(edge);
+void ShardingGraph::Enqueue(int edge, bool goes_last) {
+  if (!is_pending_[edge]) pending_.insert(goes_last ? pending_.begin() : pending_.end(), edge);
   is_pending_[edge] = true;
 }
 
@@ -133,7 +136,9 @@ void ShardingGraph::Update(const Edge& edge, Round round) {
     }
     if (!changed) continue;
     sharding(node).devices = *devices;
-    for (const int neighbour : nodes_[node].edges) Enqueue(neighbour);
+    for (const int neighbour : nodes_[node].edges) {
+      Enqueue(neighbour, /*goes_last=*/edges_[neighbour].nodes.size() > kMostNodesOfUrgentEdge);
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <utility>
 #include <vector>
 
@@ -45,12 +46,12 @@ class ShardingGraph {
   std::vector<Offer> CollectOffers(const Edge& edge, Round round, Direction direction) const;
   void Update(const Edge& edge, Round round);
   bool Extend(const Edge& edge, size_t array, int factor, const MeshAxes& axes);
-  void Enqueue(int edge);
+  void Enqueue(int edge, bool goes_last = false);
 
   std::vector<Node> nodes_;
   std::vector<Sharding> shardings_;
   std::vector<Edge> edges_;
-  std::vector<int> pending_;
+  std::deque<int> pending_;  // The next is at the back.
   std::vector<bool> is_pending_;
 };
 
