@@ -160,10 +160,15 @@ def test_flags(kiln, tmp_path):
 
 def test_opt_lists_every_optimization_of_a_backend(kiln, tmp_path):
     listed = set(re.findall(r"[\w-]+", kiln("opt", "--help")))
+
+    def passes(target, only):
+        dump = tmp_path / (target + only)
+        flags = f"--xla_dump_to={dump}", f"--xla_enable_hlo_passes_only={only}"
+        kiln("opt", "-", "--target", target, *flags, program=SQUARE)
+        return {line.split()[3] for line in next(dump.glob("*pass_times.txt")).read_text().splitlines()}
+
     for target in ("host", "sm_90a"):
-        kiln("opt", "-", "--target", target, f"--xla_dump_to={target}", program=SQUARE)
-        (times,) = (tmp_path / target).glob("*pass_times.txt")
-        assert {line.split()[3] for line in times.read_text().splitlines()} - listed == set()
+        assert passes(target, "") - passes(target, "none") - listed == set()
     assert "gather-into-blocks" in listed
     misspelt = kiln("opt", "-", "--xla_disable_hlo_passes=cse, winogard", program=SQUARE, status=1)
     assert "did you mean 'winograd'" in misspelt

@@ -158,41 +158,22 @@ Inferred ForeignCall(const Instruction& instruction) {
 
 Inferred ApplyRule(const Instruction& instruction) {
   using enum Opcode;
-  if (IsCollective(instruction.opcode)) return Communicate(instruction);
-  // clang-format off
-  switch (instruction.opcode) {
-    case kParameter: case kConstant: case kIota:  return Leaf(instruction);
-    case kBroadcast:                              return Broadcast(instruction);
-    case kReshape:                                return Reshape(instruction);
-    case kTranspose:                              return Transpose(instruction);
-    case kReverse:                                return Reverse(instruction);
-    case kSlice:                                  return Slice(instruction);
-    case kConcatenate:                            return Concatenate(instruction);
-    case kPad:                                    return Pad(instruction);
-    case kDynamicSlice:                           return DynamicSlice(instruction);
-    case kDynamicUpdateSlice:                     return DynamicUpdateSlice(instruction);
-    case kGather:                                 return Gather(instruction);
-    case kScatter:                                return Scatter(instruction);
-    case kReduce: case kReduceWindow: case kScan: return Reduction(instruction);
-    case kSelectAndScatter:                       return SelectAndScatter(instruction);
-    case kDot:                                    return Dot(instruction);
-    case kConvolution:                            return Convolve(instruction);
-    case kSort:                                   return Sort(instruction);
-    case kTopK:                                   return SelectTopK(instruction);
-    case kFft:                                    return Transform(instruction);
-    case kCholesky: case kTriangularSolve:        return Triangular(instruction);
-    case kRngBitGenerator:                        return RngBitGenerator(instruction);
-    case kDeviceNumber:                           return Shapes{Shape{ElementType::kU32}};
-    case kShard:                                  return Shard(instruction);
-    case kCall:                                   return Call(instruction);
-    case kWhile:                                  return While(instruction);
-    case kConditional:                            return Conditional(instruction);
-    case kCustomCall:                             return ForeignCall(instruction);
-    case kAfterAll:                               return Shapes{Shape{ElementType::kToken}};
-    case kOptimizationBarrier:                    return ShapesOf(instruction.operands);
-    default:                                      return Elementwise(instruction);
+  if (IsElementwise(instruction.opcode)) return Elementwise(instruction);
+  for (const auto rule_of : {MovementRule, AlgorithmRule, DeviceRule}) {
+    if (const Rule rule = rule_of(instruction.opcode)) return rule(instruction);
   }
-  // clang-format on
+  switch (instruction.opcode) {
+    case kParameter:
+    case kConstant:
+    case kIota: return Leaf(instruction);
+    case kCall: return Call(instruction);
+    case kWhile: return While(instruction);
+    case kConditional: return Conditional(instruction);
+    case kCustomCall: return ForeignCall(instruction);
+    case kAfterAll: return Shapes{Shape{ElementType::kToken}};
+    case kOptimizationBarrier: return ShapesOf(instruction.operands);
+    default: return Unimplemented("has no shape rule");
+  }
 }
 
 }  // namespace

@@ -31,32 +31,10 @@ inline constexpr int64_t kTooLarge = kMaxElementCount + 1;
 // The size of a dimension once padded, which may be negative; kTooLarge if any step could overflow.
 int64_t PaddedSize(int64_t size, int64_t low, int64_t high, int64_t interior);
 
-// Data movement.
-Inferred Broadcast(const Instruction& instruction);
-Inferred Reshape(const Instruction& instruction);
-Inferred Transpose(const Instruction& instruction);
-Inferred Reverse(const Instruction& instruction);
-Inferred Slice(const Instruction& instruction);
-Inferred Concatenate(const Instruction& instruction);
-Inferred Pad(const Instruction& instruction);
-Inferred DynamicSlice(const Instruction& instruction);
-Inferred DynamicUpdateSlice(const Instruction& instruction);
-Inferred Gather(const Instruction& instruction);
-Inferred Scatter(const Instruction& instruction);
-
-// Combining many elements, and whole-array algorithms.
-Inferred Reduction(const Instruction& instruction);  // kReduce, kReduceWindow and kScan.
-Inferred SelectAndScatter(const Instruction& instruction);
-Inferred Dot(const Instruction& instruction);
-Inferred Convolve(const Instruction& instruction);
-Inferred Sort(const Instruction& instruction);
-Inferred SelectTopK(const Instruction& instruction);
-Inferred Transform(const Instruction& instruction);
-Inferred Triangular(const Instruction& instruction);  // kCholesky and kTriangularSolve.
-Inferred RngBitGenerator(const Instruction& instruction);
-
-// Several devices.
-Inferred Communicate(const Instruction& instruction);  // Every collective.
-Inferred Shard(const Instruction& instruction);
+// Each file of rules knows its own opcodes, and gives null for the others.
+using Rule = Inferred (*)(const Instruction& instruction);
+Rule MovementRule(Opcode opcode);
+Rule AlgorithmRule(Opcode opcode);  // Of those that combine many elements.
+Rule DeviceRule(Opcode opcode);
 
 }  // namespace kiln::shape_rules

@@ -42,8 +42,6 @@ Inferred ProductResult(const Instruction& instruction, Dimensions sizes) {
   return Shapes{{type, std::move(sizes)}};
 }
 
-}  // namespace
-
 Inferred Reduction(const Instruction& instruction) {
   const ValueSpan operands = instruction.operands;
   const size_t count = operands.size() / 2;
@@ -190,6 +188,26 @@ Inferred RngBitGenerator(const Instruction& instruction) {
   KILN_ASSIGN_OR_RETURN(const Shape bits, Declared(instruction, 1));
   KILN_REQUIRE(IsInteger(bits.type) || IsFloat(bits.type), "cannot make ", bits);
   return Shapes{state, bits};
+}
+
+}  // namespace
+
+Rule AlgorithmRule(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::kReduce:
+    case Opcode::kReduceWindow:
+    case Opcode::kScan: return Reduction;
+    case Opcode::kSelectAndScatter: return SelectAndScatter;
+    case Opcode::kDot: return Dot;
+    case Opcode::kConvolution: return Convolve;
+    case Opcode::kSort: return Sort;
+    case Opcode::kTopK: return SelectTopK;
+    case Opcode::kFft: return Transform;
+    case Opcode::kCholesky:
+    case Opcode::kTriangularSolve: return Triangular;
+    case Opcode::kRngBitGenerator: return RngBitGenerator;
+    default: return nullptr;
+  }
 }
 
 }  // namespace kiln::shape_rules

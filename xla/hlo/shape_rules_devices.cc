@@ -43,8 +43,6 @@ Inferred RaggedAllToAll(ValueSpan operands, int64_t group_size) {
   return Shapes{output};
 }
 
-}  // namespace
-
 Inferred Communicate(const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
   const auto& [groups, dimension] = instruction.get<Collective>();
@@ -71,6 +69,8 @@ Inferred Communicate(const Instruction& instruction) {
   return shapes;
 }
 
+Inferred DeviceNumber(const Instruction&) { return Shapes{Shape{ElementType::kU32}}; }
+
 Inferred Shard(const Instruction& instruction) {
   const auto& placement = instruction.get<Placement>();
   Shape shape = instruction.operands[0].shape();
@@ -92,6 +92,16 @@ Inferred Shard(const Instruction& instruction) {
     }
   }
   return Shapes{shape};
+}
+
+}  // namespace
+
+Rule DeviceRule(Opcode opcode) {
+  switch (opcode) {
+    case kDeviceNumber: return DeviceNumber;
+    case kShard: return Shard;
+    default: return IsCollective(opcode) ? Communicate : nullptr;
+  }
 }
 
 }  // namespace kiln::shape_rules

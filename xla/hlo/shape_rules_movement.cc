@@ -76,8 +76,6 @@ Dimensions WindowArraySizes(const Indexing& indexing, DimensionSpan window_sizes
   return Pick(Joined(window_sizes, positions), InversePermutation(places));
 }
 
-}  // namespace
-
 Inferred Broadcast(const Instruction& instruction) {
   const Shape& operand = instruction.operands[0].shape();
   const Dimensions& axes = instruction.get<Axes>().values;
@@ -216,6 +214,25 @@ Inferred Scatter(const Instruction& instruction) {
     KILN_RETURN_IF_ERROR(CheckShape("the updates", updates[i].shape(), {arrays[i].type(), sizes}));
   }
   return ShapesOf(arrays);
+}
+
+}  // namespace
+
+Rule MovementRule(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::kBroadcast: return Broadcast;
+    case Opcode::kReshape: return Reshape;
+    case Opcode::kTranspose: return Transpose;
+    case Opcode::kReverse: return Reverse;
+    case Opcode::kSlice: return Slice;
+    case Opcode::kConcatenate: return Concatenate;
+    case Opcode::kPad: return Pad;
+    case Opcode::kDynamicSlice: return DynamicSlice;
+    case Opcode::kDynamicUpdateSlice: return DynamicUpdateSlice;
+    case Opcode::kGather: return Gather;
+    case Opcode::kScatter: return Scatter;
+    default: return nullptr;
+  }
 }
 
 }  // namespace kiln::shape_rules

@@ -32,10 +32,12 @@ void StackFrames::ParseTables(Scanner& scanner) {
     FieldReader fields = FieldReader::Braced(scanner);
     places[id] = {files[NumberIn(fields, "file_name_id")], static_cast<int>(NumberIn(fields, "line")),
                   static_cast<int>(NumberIn(fields, "column"))};
+    scanner.Expand(std::ssize(places[id].file));
   });
   ParseTable(scanner, "StackFrames", [&](int64_t id) {
     FieldReader fields = FieldReader::Braced(scanner);
     frames_[id] = places[NumberIn(fields, "file_location_id")];
+    scanner.Expand(std::ssize(frames_[id].file));
   });
 }
 
@@ -44,6 +46,7 @@ Location StackFrames::ParseMetadata(Scanner& scanner) const {
   auto location = std::make_shared<SourceLocation>(ReadLocation(fields));
   if (const auto frame = frames_.find(NumberIn(fields, "stack_frame_id")); frame != frames_.end()) {
     *location = {frame->second.file, frame->second.line, frame->second.column, location->operation};
+    scanner.Expand(std::ssize(location->file));
   }
   return location;
 }
