@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "xla/base/status.h"
+#include "xla/runtime/interrupts.h"
 #include "xla/runtime/proto_conversion.h"
+#include "xla/stream_executor/loop_signal.h"
 
 namespace kiln {
 namespace {
@@ -78,11 +80,16 @@ absl::Status Runner::Run(Addresses arguments, Addresses results, Memory memory) 
   if (stream_ == nullptr) return loaded_.executable->Run(arguments, results, {});
 
   const std::lock_guard lock(stream_mutex_);
+  // A loop inside a kernel outlasts Executable::Run, so Ctrl-C must reach it during the wait too.
+  LoopSignal& signal = *loaded_.device->loop_signal();
+  const int32_t stops = signal.stops;
+  std::atomic<int32_t> was_interrupted = 0;
+  const InterruptScope interrupt_scope(was_interrupted, &signal);
   std::vector<DeviceMemory> copies;
   absl::Status status =
       are_on_gpu ? Enqueue(arguments, results) : EnqueueWithCopies(arguments, results, copies);
   status.Update(stream_->Synchronize());  // Even after a failure, some work may be using the memory.
-  return status;
+  return signal.stops == stops ? status : RunCancelled();
 }
 
 }  // namespace kiln
