@@ -123,9 +123,7 @@ def test_ctrl_c_ends_the_command(tmp_path):
         """
     )
     command = [sys.executable, "-m", "kiln", "run", "endless.hlo", "--xla_dump_to=dump"]
-    with subprocess.Popen(
-        command, cwd=tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
+    with subprocess.Popen(command, cwd=tmp_path) as process:
         while process.poll() is None and not list(tmp_path.glob("dump/*.s")):
             time.sleep(0.05)
         time.sleep(0.1)

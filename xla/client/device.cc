@@ -6,6 +6,7 @@
 #include "absl/memory/memory.h"
 #include "xla/base/status.h"
 #include "xla/client/interrupt_watcher.h"
+#include "xla/runtime/interrupts.h"
 #include "xla/runtime/platforms.h"
 #include "xla/stream_executor/host/host_device.h"
 #include "xla/stream_executor/loop_signal.h"
@@ -77,6 +78,8 @@ void Device::WaitForRoom(int64_t result_bytes, int64_t arena_bytes) {
     const std::lock_guard lock(mutex_);
     largest_arena_ = std::max(started_ == finished_ ? 0 : largest_arena_, arena_bytes);
     const int64_t needed = stats.in_use + result_bytes + largest_arena_;
+    if (started_ == finished_) interrupts_when_idle_ = InterruptCount();
+    if (interrupts_when_idle_ != InterruptCount()) return true;
     return started_ - finished_ >= kMaxUnfinished || (stats.limit > 0 && needed > stats.limit / 8 * 7);
   };
   while (lacks_room() && WaitForAnyWork()) {

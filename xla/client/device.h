@@ -50,7 +50,8 @@ class Device {
 
   // Counts work on a GPU's streams as unfinished until `done`.
   void Track(const Completion& done);
-  // Blocks while a GPU has much unfinished work, or has any and is short of memory for another run.
+  // Blocks while a GPU has much unfinished work, or has any and is short of memory for another run. After
+  // Ctrl-C it waits for all, since stopping a loop spoils every run that is behind it.
   void WaitForRoom(int64_t result_bytes, int64_t arena_bytes);
   WorkCounts work() const;
   // Makes the loops inside a GPU's kernels give up, until the work that has started is done.
@@ -70,7 +71,8 @@ class Device {
   std::condition_variable work_done_;
   int64_t started_ = 0, finished_ = 0;
   int64_t loops_stop_until_ = 0;  // A value of `finished_`, or 0 if they may run.
-  int64_t largest_arena_ = 0;     // Of the runs since the GPU was last idle.
+  uint32_t interrupts_when_idle_ = 0;
+  int64_t largest_arena_ = 0;  // Of the runs since the GPU was last idle.
   Streams streams_;
   WorkQueue queue_;
 };
