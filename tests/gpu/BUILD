@@ -6,6 +6,7 @@ kiln_pytest(
         "test_gpu_arrays.py",
         "test_gpu_backends.py",
         "test_gpu_drivers.py",
+        "test_gpu_long_runs.py",
         "//tests:test_callbacks.py",
         "//tests:test_devices.py",
         "//tests:test_transformations.py",

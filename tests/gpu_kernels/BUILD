@@ -6,6 +6,13 @@ kiln_python_program(
     tags = ["manual"],
 )
 
+kiln_pytest(
+    name = "every_type",
+    srcs = ["every_type.py"],
+    data = ["//tests:conftest.py"],
+    tags = ["manual"],
+)
+
 [kiln_pytest(
     name = "warps_of_%s_test" % warp_size,
     srcs = glob(["test_*.py"]),
