@@ -73,6 +73,14 @@ def test_winograd_keeps_to_the_default_precision_and_finite_constants():
     assert "winograd" not in optimized(lambda x: convolve(x, weights), x)
 
 
+def test_an_input_under_a_mask_does_not_reach_the_output():
+    x, weights = whole(1, 16, 16, 32), whole(3, 3, 32, 32)
+    weights[::2, :, :, 5] = 0
+    x[:, 1::2] *= 2.0**80
+    actual = jax.jit(lambda x: convolve(x, weights))(x)
+    np.testing.assert_array_equal(actual[:, ::2, :, 5], convolve(x, weights)[:, ::2, :, 5])
+
+
 def test_winograd_overflows_only_where_the_sum_does():
     x, weights = np.full((1, 16, 16, 32), 2.0**127, np.float32), whole(3, 3, 32, 32) * 2.0**-20
     x[:, ::2] *= -1

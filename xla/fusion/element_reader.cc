@@ -10,9 +10,6 @@
 namespace kiln {
 namespace {
 
-// A combiner is one expression, and walks over expressions recurse.
-constexpr int64_t kMaxCombinerOperations = 2000;
-
 // Writes `values` to the places that `dimensions` lists.
 void Place(Indices& coordinates, DimensionSpan dimensions, absl::Span<const Index> values) {
   for (size_t i = 0; i < dimensions.size(); ++i) coordinates[dimensions[i]] = values[i];

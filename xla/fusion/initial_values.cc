@@ -109,7 +109,8 @@ std::optional<Values> CombineInitialValuesOnce(Builder& builder, const Instructi
   const size_t count = reduction.shapes.size();
   const ValueSpan initial = ValueSpan(reduction.operands).last(count);
   if (reduction.opcode == Opcode::kReduce && IsUnrolledReduction(reduction)) return std::nullopt;
-  if (AreRepeatable(initial, combiner)) return std::nullopt;
+  if (OperationCount(combiner) > kMaxCombinerOperations || AreRepeatable(initial, combiner))
+    return std::nullopt;
 
   const std::shared_ptr<Computation> skipping = SkippingAbsent(combiner);
   Values totals, operands(reduction.operands.begin(), reduction.operands.begin() + count);

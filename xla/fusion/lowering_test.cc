@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "xla/fusion/canonicalize_reductions.h"
 #include "xla/fusion/testing/lowered.h"
 #include "xla/hlo/text.h"
 
@@ -117,6 +118,20 @@ TEST(LoweringTest, LongChainsAreCutIntoShortStages) {
     }
     EXPECT_LT(largest, 500);
   }
+}
+
+TEST(LoweringTest, ReductionsInCombinersCountAsIfWrittenOut) {
+  std::string text =
+      "HloModule test\n r0 { a = f32[] parameter(0)  b = f32[] parameter(1)  c = subtract(a, b) }";
+  for (int level = 0; level < 100; ++level) {
+    absl::StrAppend(&text, "r", level + 1, R"( { a = f32[] parameter(0)  b = f32[] parameter(1)
+        sum = add(a, b)  pair = f32[2] broadcast(sum), dimensions={}  one = f32[] constant(1)
+        c = reduce(pair, one), dimensions={0}, to_apply=r)",
+                    level, " }\n");
+  }
+  Module module = ParseModule(text).value();
+  ASSERT_TRUE(CanonicalizeReductions(module).ok());
+  EXPECT_THAT(Lower(module).status().message(), HasSubstr("whose combiner has over 2000 operations"));
 }
 
 TEST(LoweringTest, AHugeCombinerIsAnError) {

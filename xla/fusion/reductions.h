@@ -24,6 +24,8 @@ bool IsTiledProduct(const Instruction& instruction);
 
 // About how many operations the region's expression has, with its own reductions written out.
 double OperationCount(const Computation& region);
+// Lowering refuses more, since a combiner is one expression and walks over expressions recurse.
+inline constexpr int kMaxCombinerOperations = 2000;
 
 // Whether a reduction combines so few elements that it is written out as one expression.
 bool IsUnrolledReduction(const Instruction& instruction);

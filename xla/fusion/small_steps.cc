@@ -29,6 +29,7 @@ struct Footprint {
 // LLVM's time grows faster than the size of a function.
 constexpr int64_t kMaxStagesInLoop = 2000, kMaxNodesInLoop = 12000;
 constexpr int64_t kMaxStagesInRun = 64, kMaxNodesInRun = 2000;
+constexpr int kMaxDepth = 16;  // Of loops and branches.
 
 class Gatherer {
  public:
@@ -69,12 +70,16 @@ class Gatherer {
   }
 
  private:
-  bool MayJoin(const Step& step) const {
+  bool MayJoin(const Step& step, int depth = 0) const {
     if (step.kind == Step::Kind::kLibrary || step.kind == Step::Kind::kSwap) return false;
     if (step.blocks.empty()) return rules_.joins_loop(step);
-    return std::ranges::all_of(step.blocks, [&](const Block& block) {
-      return std::ranges::all_of(block, [&](const Step& inner) { return MayJoin(inner); });
-    });
+    return depth < kMaxDepth && std::ranges::all_of(
+                                    step.blocks,
+                                    [&](const Block& block) {
+                                      return std::ranges::all_of(block, [&](const Step& inner) {
+                                        return MayJoin(inner, depth + 1);
+                                      });
+                                    });
   }
 
   bool IsSmall(const Step& step) const {

@@ -170,6 +170,32 @@ TEST(CpuBackendTest, RotatingCarriesAreSwapped) {
   EXPECT_THAT(body, Not(HasSubstr("copy")));
 }
 
+TEST(CpuBackendTest, AFunctionThatOccursOftenIsCalled) {
+  std::string chain = "ENTRY main { v0 = f32[16] parameter(0)\n";
+  for (int i = 0; i < 20; ++i) absl::StrAppend(&chain, "v", i + 1, " = f32[16] sine(v", i, ")\n");
+  EXPECT_EQ(Count(List(Listing::kLlvm, chain + "}"), "@sine_"), 1 + 20);  // Its definition, and the calls.
+}
+
+TEST(CpuBackendTest, OnlyLongLoopsWatchForCancellation) {
+  const auto code = [](std::string_view size) {
+    return List(Listing::kLlvm, absl::StrCat("ENTRY main { x = f32[10] parameter(0)  places = s32[", size,
+                                             ",1] parameter(1)  updates = f32[", size, R"(] parameter(2)
+        y = scatter(x, places, updates), update_window_dims={}, inserted_window_dims={0},
+            scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add })"));
+  };
+  EXPECT_THAT(code("1000000"), Not(HasSubstr("load volatile")));
+  EXPECT_THAT(code("1000000000"), HasSubstr("load volatile"));
+}
+
+TEST(CpuBackendTest, AHugeProductIsCutIntoShortTasks) {
+  const proto::Program program = Compile(R"(
+    ENTRY main {
+      x = f32[30000,30000] parameter(0)
+      y = f32[30000,30000] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+    })");
+  EXPECT_LT(program.thunks(0).flops() / program.thunks(0).kernel().tasks(), 50e9);
+}
+
 TEST(CpuBackendTest, DonatedArgumentIsUpdatedInPlace) {
   const proto::Program program = Compile(R"(
     ENTRY main {

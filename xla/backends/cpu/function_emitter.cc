@@ -63,6 +63,7 @@ class FunctionEmitter {
  private:
   llvm::Value* StackArray(ArrayId id) {
     const int64_t bytes = program_.arrays[id].bytes();
+    stack_bytes_ += bytes;
     llvm::BasicBlock& entry = function_->getEntryBlock();
     llvm::AllocaInst* const memory = llvm::IRBuilder<>(&entry, entry.begin())
                                          .CreateAlloca(llvm::ArrayType::get(builder_.getInt8Ty(), bytes));
@@ -101,7 +102,12 @@ class FunctionEmitter {
   void EmitKernel(const Step& kernel) {
     const Packing scratch = PackPrivateArrays(program_, kernel, kBufferAlignment);
     for (const auto& [array, offset] : scratch.offsets) {
-      if (program_.arrays[array].bytes() <= kMaxStackArrayBytes) continue;
+      // Scratch memory does not last from one kernel to the next.
+      const bool is_shared =
+          std::ranges::binary_search(kernel.reads, array) || std::ranges::binary_search(kernel.writes, array);
+      const bool fits =
+          program_.arrays[array].bytes() <= kMaxStackArrayBytes && stack_bytes_ < kMaxStackBytes;
+      if (is_shared || fits) continue;
       addresses_[array] = builder_.CreatePtrAdd(function_->getArg(kScratch), builder_.getInt64(offset));
     }
     TileContext context{&flow_,
@@ -149,6 +155,7 @@ class FunctionEmitter {
   ControlFlow flow_;
   llvm::Function* function_;
   absl::flat_hash_map<ArrayId, llvm::Value*> addresses_;
+  int64_t stack_bytes_ = 0;
 };
 
 }  // namespace

@@ -1,11 +1,14 @@
 #include "xla/backends/cpu/winograd_selection.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "xla/hlo/rewrite.h"
@@ -98,6 +101,19 @@ bool IsOrdinary(const Literal& kernel) {
   return largest > 0x1p-60f;
 }
 
+// Whether some output ignores part of its window. An input there may be of any size, and would reach that
+// output as rounding error.
+bool IsMasked(const Literal& taps) {
+  const int64_t inputs = taps.shape().dimensions[2], outputs = taps.shape().dimensions[3];
+  std::vector<uint16_t> used(outputs);  // A bit for each tap.
+  const float* weight = FloatsOf(taps);
+  for (int64_t row = 0; row < 9 * inputs; ++row) {
+    const auto tap = static_cast<uint16_t>(1 << (row / inputs));
+    for (uint16_t& bits : used) bits |= *weight++ != 0 ? tap : 0;
+  }
+  return std::ranges::any_of(used, [](uint16_t bits) { return bits != 0 && std::popcount(bits) < 9; });
+}
+
 class Selector {
  public:
   std::optional<Values> Select(Builder& builder, const Instruction& instruction) {
@@ -107,6 +123,7 @@ class Selector {
     Values& weights = weights_[{instruction.operands[1], convolution.kernel_layout, problem->tile}];
     if (weights.empty()) {
       const Literal taps = InTapOrder(instruction.operands[1]->get<Literal>(), convolution.kernel_layout);
+      if (IsMasked(taps)) return std::nullopt;
       Literal transformed(Shape{ElementType::kF32, {problem->points() * problem->inputs * problem->outputs}});
       winograd::TransformWeights(*problem, FloatsOf(taps),
                                  reinterpret_cast<float*>(transformed.mutable_data()));

@@ -7,7 +7,7 @@
 namespace kiln::cpu {
 
 // Hands to runtime/matrix/winograd.h the f32 3x3 convolutions that it does faster, if their weights are
-// finite constants and their precision is the default.
+// finite constants with no mask, and their precision is the default.
 absl::StatusOr<bool> SelectWinograd(Module& module, const Options& options);
 
 }  // namespace kiln::cpu
