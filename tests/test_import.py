@@ -221,11 +221,11 @@ def test_calls_nest_up_to_the_limit(depth, deepest_first):
 def test_a_few_bytes_cannot_stand_for_all_of_memory():
     call = "stablehlo.custom_call @f() {mhlo.backend_config = {a = dense<1> : tensor<%dxi64>}} : () -> ()\n"
     assert parse("func.func @main() {" + call % 1000 + "return }")
-    with pytest.raises(kiln.Error, match="with its shared parts written out"):
+    with pytest.raises(kiln.Error, match="stands for too much"):
         parse("func.func @main() {" + call % 2**40 + "return }")
-    tuples = "".join(f"!t{i + 1} = tuple<!t{i}, !t{i}>\n" for i in range(22))
-    with pytest.raises(kiln.Error, match="with its shared parts written out"):
-        parse("!t0 = tensor<f32>\n" + tuples + "func.func @main(%x: !t22) { return }")
+    tuples = "".join(f"!t{i + 1} = tuple<!t{i}, !t{i}>\n" for i in range(23))
+    with pytest.raises(kiln.Error, match="stands for too much"):
+        parse("!t0 = tensor<f32>\n" + tuples + "func.func @main(%x: !t23) { return }")
 
 
 def test_each_element_of_a_wide_tuple_costs_the_same():

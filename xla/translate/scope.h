@@ -4,8 +4,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
+#include "xla/base/budget.h"
 #include "xla/hlo/builder.h"
-#include "xla/translate/translation.h"
 #include "xla/translate/vhlo/tree.h"
 
 namespace kiln {

@@ -5,22 +5,6 @@
 #include <utility>
 
 namespace kiln {
-namespace {
-
-// JAX's programs spend under a tenth of this.
-constexpr int64_t kBudgetPerByte = 1024, kLeastBudget = int64_t{256} << 20;
-
-}  // namespace
-
-Budget::Budget(size_t bytecode_size)
-    : limit_(kLeastBudget + kBudgetPerByte * static_cast<int64_t>(bytecode_size)) {}
-
-absl::Status Budget::Spend(int64_t bytes) {
-  KILN_REQUIRE(bytes <= limit_ - spent_, "with its shared parts written out, the program takes more than ",
-               limit_ >> 20, " MiB, which is the limit for bytecode of its size");
-  spent_ += bytes;
-  return absl::OkStatus();
-}
 
 Values Translation::Finish(Opcode opcode, Attributes attributes) {
   draft.opcode = opcode;

@@ -8,25 +8,12 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "xla/base/budget.h"
 #include "xla/base/status.h"
 #include "xla/hlo/builder.h"
 #include "xla/translate/vhlo/tree.h"
 
 namespace kiln {
-
-// Bytecode shares its parts, so a small file can describe more HLO than memory holds. Whatever copies such a
-// part first pays for it here, which keeps an import's time and memory linear in the size of the file.
-class Budget {
- public:
-  explicit Budget(size_t bytecode_size);
-
-  absl::Status Spend(int64_t bytes);
-  int64_t spent() const { return spent_; }
-
- private:
-  const int64_t limit_;
-  int64_t spent_ = 0;
-};
 
 // One operation on its way into the IR. What it adds is not checked: the verifier runs afterwards.
 struct Translation {
