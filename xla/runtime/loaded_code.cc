@@ -123,7 +123,6 @@ class LoadedCode::Linker {
     return code_.mapping_.data() + object.section_offsets[section] + offset;
   }
 
-  // Where several objects define a name, the first is exported, and each keeps to its own.
   // An object holds one function, so that ends with its section.
   void NameSymbols(std::FILE* map) const {
     for (const PlacedObject& object : objects_) {
@@ -137,13 +136,15 @@ class LoadedCode::Linker {
     std::fflush(map);
   }
 
+  // Where several objects define a name, the first is exported, and each keeps to its own.
   void CopyAndExport(const PlacedObject& object) {
     for (size_t i = 0; i < object.sections.size(); ++i) {
       object.sections[i].contents.copy(AddressIn(object, i, 0), std::string_view::npos);
     }
     for (const ElfObject::Symbol& symbol : object.symbols) {
       if (symbol.is_global && symbol.section != ElfObject::kElsewhere) {
-        code_.symbols_.try_emplace(symbol.name, AddressIn(object, symbol.section, symbol.offset));
+        code_.symbols_.try_emplace(symbol.name, AddressIn(object, symbol.section, symbol.offset),
+                                   object.sections[symbol.section].size - symbol.offset);
       }
     }
   }
@@ -151,7 +152,7 @@ class LoadedCode::Linker {
   absl::StatusOr<char*> Resolve(const PlacedObject& object, const ElfObject::Symbol& symbol) const {
     if (symbol.section != ElfObject::kElsewhere) return AddressIn(object, symbol.section, symbol.offset);
     if (const auto found = code_.symbols_.find(symbol.name); found != code_.symbols_.end()) {
-      return found->second;
+      return found->second.data();
     }
     if (void* const address = FindExternalSymbol(symbol.name, routines_)) return static_cast<char*>(address);
     return InvalidArgument("Object code refers to '", symbol.name, "', which the runtime does not provide");
@@ -208,6 +209,11 @@ LoadedCode::~LoadedCode() {
 }
 
 absl::StatusOr<void*> LoadedCode::Find(std::string_view symbol) const {
+  KILN_ASSIGN_OR_RETURN(const absl::Span<char> bytes, FindBytes(symbol));
+  return bytes.data();
+}
+
+absl::StatusOr<absl::Span<char>> LoadedCode::FindBytes(std::string_view symbol) const {
   const auto found = symbols_.find(symbol);
   if (found == symbols_.end()) return InvalidArgument("The object code does not define '", symbol, "'");
   return found->second;

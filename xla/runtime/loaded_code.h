@@ -24,13 +24,14 @@ class LoadedCode {
   LoadedCode& operator=(const LoadedCode&) = delete;
 
   absl::StatusOr<void*> Find(std::string_view symbol) const;  // A symbol that is not local to its object.
+  absl::StatusOr<absl::Span<char>> FindBytes(std::string_view symbol) const;  // Up to the end of its section.
 
  private:
   class Linker;
   LoadedCode() = default;
 
   absl::Span<char> mapping_;
-  absl::flat_hash_map<std::string, char*> symbols_;
+  absl::flat_hash_map<std::string, absl::Span<char>> symbols_;
 };
 
 }  // namespace kiln
