@@ -1,7 +1,5 @@
 load("//build_tools:python.bzl", "kiln_python_program")
 
-exports_files(["programs.py"])
-
 # build_tools/bazel run //benchmarks/scaling:measure
 kiln_python_program(
     name = "measure",

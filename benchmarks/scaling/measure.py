@@ -1,7 +1,7 @@
 """Prints how the time and the memory of a compile grow, from programs of the usual size to ten times that.
 
-Each compile is `kiln compile` in a process of its own. Its time is processor time on all threads, and its memory the
-peak resident size, both less those of a program that does nothing.
+Each compile is `kiln compile` in a process of its own. Its time is processor time on all threads, and its
+memory the peak resident size, both less those of a program that does nothing.
 """
 
 import argparse
@@ -29,7 +29,17 @@ def _write(family: str, size: int, path: Path) -> None:
 
 
 def _compile(program: Path, target: str, most_seconds: int) -> Cost | None:
-    command = [sys.executable, "-m", "kiln", "compile", program, "--target", target, "-o", f"{program}.kiln"]
+    command = [
+        sys.executable,
+        "-m",
+        "kiln",
+        "compile",
+        str(program),
+        "--target",
+        target,
+        "-o",
+        f"{program}.kiln",
+    ]
     # A program for several devices cannot be exported.
     child = subprocess.Popen(command + ["--emit", "asm"] * program.name.startswith("sharded"))
     resource.prlimit(child.pid, resource.RLIMIT_CPU, (most_seconds, most_seconds))

@@ -1,16 +1,18 @@
 """Families of programs that grow along one direction each.
 
-A family maps a size to the source of a program. Most write HLO text, since tracing a program this large with JAX
-takes longer than compiling it.
+A family maps a size to the source of a program. Most write HLO text, since tracing a program this large with
+JAX takes longer than compiling it.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+Source = Callable[[int], str | bytes]
+
 
 @dataclass(frozen=True)
 class Family:
-    source: Callable[[int], str | bytes]
+    source: Source
     usual_size: int
     unit: str
 
@@ -18,7 +20,7 @@ class Family:
 FAMILIES: dict[str, Family] = {}
 
 
-def _family[Source: Callable[[int], str | bytes]](usual_size: int, unit: str) -> Callable[[Source], Source]:
+def _family(usual_size: int, unit: str) -> Callable[[Source], Source]:
     def register(source: Source) -> Source:
         FAMILIES[source.__name__] = Family(source, usual_size, unit)
         return source
@@ -60,7 +62,7 @@ def _total(emit: _Computation, vector: str) -> str:
 
 
 def _loop(name: str, shapes: list[str], step: Callable[[_Computation, list[str]], list[str]]) -> str:
-    """The condition `name`_test and the body `name`_step of a loop whose first two carries count and limit it."""
+    """A loop's condition `name`_test and body `name`_step. The first two carries count and limit it."""
     test, body = _Computation(name + "_test"), _Computation(name + "_step")
     trip, limit, *_ = (test.parameter(shape) for shape in ["s32[]", "s32[]", *shapes])
     condition = test.returning([test(f"compare({trip}, {limit}), direction=LT")])

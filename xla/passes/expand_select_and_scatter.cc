@@ -80,13 +80,17 @@ Value Expand(Builder& builder, const Instruction& instruction) {
           ->result(1);
 
   Dimensions overlaps;
-  bool dilated = false;
-  for (const WindowDimension& dimension : window.dimensions) {
+  bool can_spread = true;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const WindowDimension& dimension = window.dimensions[i];
     overlaps.push_back(CeilDivide((dimension.size - 1) * dimension.window_dilation + 1, dimension.stride));
-    dilated |= dimension.base_dilation > 1;
+    // Spreading takes a stride for each window, however far beyond the operand that reaches.
+    can_spread = can_spread && dimension.base_dilation == 1 &&
+                 dimension.stride <= 4 * sizes[i] / source.dimensions()[i] && overlaps[i] <= kMaxOverlap &&
+                 Product(overlaps) <= kMaxOverlap;
   }
   const Computation& combiner = *instruction.regions[1];
-  if (!IsElementwiseRegion(combiner) || dilated || Product(overlaps) > kMaxOverlap) {
+  if (!IsElementwiseRegion(combiner) || !can_spread) {
     const Indexing indexing{.collapsed_dimensions = {0},
                             .start_dimensions = {0},
                             .index_vector_dimension = source.shape().rank()};

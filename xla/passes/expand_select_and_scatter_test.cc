@@ -45,8 +45,9 @@ TEST(ExpandSelectAndScatterTest, CombinesWithAComparison) {
   EXPECT_TRUE(KeepsResults(ExpandSelectAndScatter, module));
 }
 
-TEST(ExpandSelectAndScatterTest, ManyOverlapsOrACombinerOfArraysUseAScatter) {
+TEST(ExpandSelectAndScatterTest, ManyOverlapsLongStridesOrACombinerOfArraysUseAScatter) {
   for (Module module : {Unpool("f32[9,5]", "size=4x4 pad=5_0x0_0"),
+                        Unpool("f32[1,1]", "size=2x2 stride=1099511627776x1099511627776"),
                         Unpool("f32[3,4]", "size=2x2 stride=2x2", "GE",
                                "c = f32[1] reshape(b)  d = f32[] reshape(c)  e = add(a, d)")}) {
     EXPECT_TRUE(KeepsResults(ExpandSelectAndScatter, module));

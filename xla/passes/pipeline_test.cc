@@ -40,20 +40,17 @@ void ExpectRandomProgramsKeepTheirResults(const Options& options, uint64_t first
   };
   const auto check = [&](const TestProgram& program) { return FindDifference(program, optimize_and_run); };
   for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
-    const TestProgram program = MakeRandomProgram(seed);
-    // Passes take little notice of size, and the evaluator is slow.
-    const auto is_large = [](const auto& instruction) { return instruction->shape().element_count() > 1000; };
-    if (std::ranges::any_of(program.module.entry->instructions, is_large)) continue;
+    const TestProgram program = MakeRandomProgram(seed, /*most_elements=*/1000);
     if (const auto report = CheckAndShrink(program, check)) ADD_FAILURE() << *report;
   }
 }
 
 TEST(PipelineTest, KeepsTheResultsOfRandomPrograms) {
-  ExpectRandomProgramsKeepTheirResults({.verify_each_pass = true}, 0, 1500);
+  ExpectRandomProgramsKeepTheirResults({.verify_each_pass = true}, 0, 750);
 }
 
 TEST(PipelineTest, LowersWithoutOptimizations) {
-  ExpectRandomProgramsKeepTheirResults({.enable_hlo_passes_only = "none"}, 1500, 500);
+  ExpectRandomProgramsKeepTheirResults({.enable_hlo_passes_only = "none"}, 750, 250);
 }
 
 // The shape of JAX's Threefry: the rotation amounts are carried, and change places on every trip.

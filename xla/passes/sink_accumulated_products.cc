@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "xla/hlo/pattern.h"
 #include "xla/hlo/rewrite.h"
 #include "xla/passes/loop_counter.h"
 #include "xla/passes/queries.h"
@@ -17,6 +18,7 @@ struct Factors {
   Value lhs, rhs;
   DotDimensions dimensions;
   Dimensions permutation;
+  bool keeps_negative_zero = false;  // Which a dot does not, since it starts from +0.
 
   int64_t bytes() const { return lhs.shape().byte_size() + rhs.shape().byte_size(); }
 };
@@ -43,7 +45,8 @@ std::optional<Factors> FactorsOf(Value term) {
     return std::nullopt;
   }
   // As a dot at the default precision, its factors could be rounded.
-  return Factors{lhs, rhs, {.highest_precision = true}, InversePermutation(axes)};
+  return Factors{
+      lhs, rhs, {.highest_precision = true}, InversePermutation(axes), /*keeps_negative_zero=*/true};
 }
 
 // Adds a carry that collects `value` from every trip, and returns its number.
@@ -90,6 +93,7 @@ std::optional<Values> Sink(Builder& builder, Instruction& loop, const Options& o
         factors->bytes() > budget / counter->trips) {
       continue;
     }
+    if (factors->keeps_negative_zero && !IsSplatOf(loop.operands[i], 0)) continue;
     budget -= counter->trips * factors->bytes();
     body.results[i] = old;
     sunk.emplace_back(i, *factors);
