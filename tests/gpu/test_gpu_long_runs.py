@@ -10,7 +10,8 @@ def test_ctrl_c_stops_endless_loops(run_python):
 
         def count_to(limit, size=2, body=jnp.flip):
             '''Endless if the limit is negative.'''
-            return lax.while_loop(lambda x: x[0] != limit, lambda x: (body(x) + 1) % 100_000, jnp.zeros(size, int))
+            step = lambda x: (body(x) + 1) % 100_000
+            return lax.while_loop(lambda x: x[0] != limit, step, jnp.zeros(size, int))
 
         def interrupt(action):
             try:

@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 from jax import lax
 
-TYPES = """bool int4 uint8 int16 int32 uint64 float4_e2m1fn float8_e4m3fn float8_e5m2fnuz float16 bfloat16
-    float32 float64 complex64 complex128""".split()
+TYPES = [
+    *("bool", "int4", "uint8", "int16", "int32", "uint64", "float4_e2m1fn", "float8_e4m3fn"),
+    *("float8_e5m2fnuz", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+]
 
 
 def kernels(x, places):

@@ -62,12 +62,19 @@ absl::StatusOr<std::unique_ptr<EmulatedModule>> EmulatedModule::Load(std::string
 
 absl::StatusOr<EmulatedKernel> EmulatedModule::Find(std::string_view symbol) const {
   KILN_ASSIGN_OR_RETURN(void* const function, code_->Find(symbol));
-  KILN_ASSIGN_OR_RETURN(const void* description,
-                        code_->Find(absl::StrCat(symbol, kEmulatedDescriptionSuffix)));
+  KILN_ASSIGN_OR_RETURN(const absl::Span<char> bytes,
+                        code_->FindBytes(absl::StrCat(symbol, kEmulatedDescriptionSuffix)));
+  const void* const start = bytes.data();
+  const auto* const description = static_cast<const EmulatedDescription*>(start);
+  KILN_REQUIRE(reinterpret_cast<uintptr_t>(start) % alignof(EmulatedDescription) == 0 &&
+                   bytes.size() >= sizeof *description &&
+                   static_cast<uint64_t>(description->argument_count) <=
+                       (bytes.size() - sizeof *description) / sizeof(int64_t),
+               "the description of ", symbol, " is damaged");
   EmulatedKernel kernel;
   kernel.name_ = symbol;
   kernel.function_ = reinterpret_cast<EmulatedFunction>(function);
-  kernel.description_ = static_cast<const EmulatedDescription*>(description);
+  kernel.description_ = description;
   return kernel;
 }
 
