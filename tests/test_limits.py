@@ -94,7 +94,8 @@ REFUSED = {
     ),
     "product": (
         main(
-            f"a = f32[{2**22},{2**22}] parameter(1)  y = dot(a, a), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}"
+            f"a = f32[{2**22},{2**22}] parameter(1)  "
+            "y = dot(a, a), lhs_contracting_dims={1}, rhs_contracting_dims={0}"
         ),
         "terms; the limit is",
     ),
