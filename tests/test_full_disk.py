@@ -9,7 +9,10 @@ import kiln
 import numpy as np
 import pytest
 
-PROGRAM = "main { x = f32[256,256] parameter(0)  y = dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0} }"
+PROGRAM = """main {
+  x = f32[256,256] parameter(0)
+  y = dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+}"""
 OLD = b"kiln tuning table 1\n"
 
 
