@@ -5,14 +5,14 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_join.h"
-#include "absl/synchronization/mutex.h"
+#include "xla/base/fork_safe_mutex.h"
 #include "xla/base/status.h"
 
 namespace kiln {
 namespace {
 
 struct Registry {
-  absl::Mutex mutex;
+  ForkSafeMutex mutex;
   std::vector<std::unique_ptr<Backend>> backends;
 };
 
@@ -31,14 +31,14 @@ absl::StatusOr<std::unique_ptr<Compilation>> Plan(Module& module, const Options&
 
 bool RegisterBackend(std::unique_ptr<Backend> backend) {
   Registry& registry = GetRegistry();
-  const absl::MutexLock lock(registry.mutex);
+  const std::lock_guard lock(registry.mutex);
   registry.backends.push_back(std::move(backend));
   return true;
 }
 
 absl::StatusOr<const Backend*> FindBackend(std::string_view target) {
   Registry& registry = GetRegistry();
-  const absl::MutexLock lock(registry.mutex);
+  const std::lock_guard lock(registry.mutex);
   std::vector<std::string_view> known;
   for (const std::unique_ptr<Backend>& backend : registry.backends) {
     if (backend->Serves(target)) return backend.get();

@@ -83,7 +83,7 @@ absl::StatusOr<std::string> KernelCompilation::ObjectOf(const Function& function
   if (std::optional<std::string> object = FindObject(target_, key)) return *std::move(object);
   llvm::Module module("kiln", context ? *context : context.emplace());
   {
-    const absl::MutexLock lock(graph_mutex_);
+    const std::lock_guard lock(graph_mutex_);
     Emit(function, module);
   }
   KILN_ASSIGN_OR_RETURN(std::string object, MakeObject(module));

@@ -1,11 +1,11 @@
 // What all targets of the kernel IR share: thunks, listings, dumps, and parallel, cached code generation.
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/synchronization/mutex.h"
 #include "xla/backends/backend.h"
 #include "xla/backends/thunk_builder.h"
 #include "xla/codegen/target.h"
@@ -51,7 +51,7 @@ class KernelCompilation : public Compilation, private ThunkDialect {
   absl::Status Dump();
 
   std::vector<Function> functions_;
-  absl::Mutex graph_mutex_;
+  std::mutex graph_mutex_;
 };
 
 }  // namespace kiln

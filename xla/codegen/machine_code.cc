@@ -9,12 +9,12 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/log/check.h"
 #include "absl/strings/str_join.h"
-#include "absl/synchronization/mutex.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Target/TargetMachine.h"
+#include "xla/base/fork_safe_mutex.h"
 #include "xla/base/status.h"
 #include "xla/codegen/llvm_passes.h"
 
@@ -103,7 +103,7 @@ class CompilerPool {
     std::unique_ptr<Compiler> compiler = Take(key);
     if (compiler == nullptr) compiler = std::make_unique<Compiler>(target, CodeForm::kObject);
     std::string code = compiler->Compile(module);
-    const absl::MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     idle_[key].push_back(std::move(compiler));
     return code;
   }
@@ -112,7 +112,7 @@ class CompilerPool {
   using Key = std::tuple<std::string, std::string, std::vector<std::string>, bool>;
 
   std::unique_ptr<Compiler> Take(const Key& key) {
-    const absl::MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     std::vector<std::unique_ptr<Compiler>>& idle = idle_[key];
     if (idle.empty()) return nullptr;
     std::unique_ptr<Compiler> compiler = std::move(idle.back());
@@ -120,8 +120,8 @@ class CompilerPool {
     return compiler;
   }
 
-  absl::Mutex mutex_;
-  absl::flat_hash_map<Key, std::vector<std::unique_ptr<Compiler>>> idle_ ABSL_GUARDED_BY(mutex_);
+  ForkSafeMutex mutex_;
+  absl::flat_hash_map<Key, std::vector<std::unique_ptr<Compiler>>> idle_;
 };
 
 }  // namespace
