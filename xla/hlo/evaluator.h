@@ -2,7 +2,7 @@
 // no code with the code generator, which is tested against it.
 //
 // Sums and products of many floats are accumulated in double precision and rounded once. Denormals are kept.
-// Cholesky, triangular solve, random bits and custom calls are Unimplemented.
+// Custom calls and what concerns other devices are Unimplemented.
 #pragma once
 
 #include <vector>

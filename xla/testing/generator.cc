@@ -11,6 +11,15 @@ Generator::Generator(Setting& setting, Supplier supply, int depth, int64_t repea
     : setting_(setting), supply_(std::move(supply)), depth_(depth), repeats_(repeats) {}
 
 std::shared_ptr<Computation> Generator::Program(int64_t operation_count) {
+  // Large arrays are rare, so they often go to what has a special path for them.
+  if (elements_ >= 1000 && random_.Below(4) < (elements_ >= 10'000 ? 3 : 1)) {
+    const auto make = random_.Among<Value (Generator::*)(Value)>(
+        {&Generator::MatrixProduct, &Generator::MatrixProduct, &Generator::MatrixProduct,
+         &Generator::MatrixProduct, &Generator::ImageConvolution, &Generator::ImageConvolution,
+         &Generator::Histogram, &Generator::LongReduction, &Generator::LongReduction, &Generator::Loop,
+         &Generator::Sort, &Generator::Stencil});
+    (this->*make)(AnyWithElements(1));
+  }
   random_.OneIn(elements_ >= 10'000 ? 3 : 8) ? GrowLayers(operation_count) : Grow(operation_count);
   Values& results = computation_->results;
   for (const Value value : Unused()) {
@@ -78,9 +87,9 @@ void Generator::Grow(int64_t operation_count) {
   for (int favourites = random_.OneIn(2) ? 3 : 0; favourites > 0; --favourites) {
     lottery.insert(lottery.end(), 40, random_.Among(lottery));
   }
-  while (ProgramLength(*computation_) < operation_count) {
-    const Family& family = *random_.Among(lottery);
-    (this->*family.make)(family.least_rank < 0 ? Any() : AnyWithElements(family.least_rank));
+  for (const Family* family = nullptr; ProgramLength(*computation_) < operation_count;) {
+    if (family == nullptr || !random_.OneIn(8)) family = random_.Among(lottery);
+    (this->*family->make)(family->least_rank < 0 ? Any() : AnyWithElements(family->least_rank));
   }
 }
 

@@ -81,11 +81,12 @@ class Generator {
   // generator_movement.cc
   Value Rearrangement(Value x);
   Value Slice(Value x);
+  Value Pad(Value x, Value filler);
   Value Join(Value x);
   Value Roll(Value x);
   Value Stencil(Value x);
   Value Update(Value x);
-  Values Starts(const Dimensions& sizes);
+  Values Starts(const Dimensions& sizes, const Dimensions& window);
   Dimensions WindowWithin(Dimensions sizes);
 
   // generator_indexing.cc
@@ -96,6 +97,7 @@ class Generator {
 
   // generator_reductions.cc
   Value Reduction(Value x);
+  Value LongReduction(Value x);
   Value RowStatistic(Value x);
   Value Pairs(Value x);
   Value ArgMax(Value x);
@@ -114,7 +116,8 @@ class Generator {
   Value Contract(Value x, Value y, DotDimensions dot, ElementType type);
   Value Convolve(Value x, Convolution convolution, int64_t features);
   Value Weights(const Shape& shape);
-  Value Epilogue(Value z);
+  Value Scaled(Value x);
+  Value Epilogue(Value z, bool tends_to_quantise = false);
 
   // generator_inexact.cc. All but the first finish what they make.
   Value Function(Value x);

@@ -105,13 +105,16 @@ void Generator::CarryOut(LoopState& loop, Value value) {
 // As the gradient of a recurrent layer's weights does.
 void Generator::AccumulateProducts(LoopState& loop) {
   Generator& body = loop.body;
-  const Shape shape = {ElementType::kF32, {24 + random_.Size(24), 24 + random_.Size(24)}};
+  const Shape shape = {ElementType::kF32, {28 + random_.Size(12), 28 + random_.Size(12)}};
   const int64_t depth = random_.Between(1, 3);
   const auto factor = [&](int64_t size) {
     return body.Bounded(body.Row(body.Fresh({shape.type, {loop.trips + 1, depth, size}}), loop.counter), 100);
   };
   const Value lhs = factor(shape.dimensions[0]), rhs = factor(shape.dimensions[1]);
-  const Value product = body.builder_.Dot(lhs, rhs, {{}, {}, {0, 1}, {0, 1}}, shape.type);
+  const Value product = random_.OneIn(2)
+                            ? body.builder_.Dot(lhs, rhs, {{}, {}, {0, 1}, {0, 1}}, shape.type)
+                            : body.builder_.Transpose(
+                                  body.builder_.Dot(rhs, lhs, {{}, {}, {0, 1}, {0, 1}}, shape.type), {1, 0});
   const Value sum = loop.Carry(Bounded(Like(shape), 1000));
   loop.next[sum] = body.builder_.Binary(kAdd, sum, product);
 }
@@ -150,7 +153,7 @@ std::shared_ptr<Computation> Generator::Condition(LoopState& loop, int64_t limit
 Value Generator::Loop(Value x) {
   const int64_t most_trips =
       std::clamp<int64_t>(Affordable(100'000) / elements_, 2, random_.OneIn(6) ? 33 : 10);
-  LoopState loop(*this, random_.OneIn(16) ? 0 : random_.Between(1, most_trips));
+  LoopState loop(*this, random_.OneIn(16) ? 0 : random_.Size(most_trips));
   Generator& body = loop.body;
   // Most count as JAX's scans do.
   const bool is_plain = !random_.OneIn(4);
@@ -174,7 +177,7 @@ Value Generator::Loop(Value x) {
     const Value source = random_.OneIn(6) ? random_.Among(carries) : carries[sources[i]];
     loop.next[carries[i]] = random_.OneIn(3) ? source : body.Changed(source);
   }
-  if (elements_ >= 1000 && random_.OneIn(8)) AccumulateProducts(loop);
+  if (elements_ >= 1000 && loop.trips >= 3 && random_.OneIn(3)) AccumulateProducts(loop);
   if (depth_ == 0 && random_.OneIn(12)) {
     const Value token = loop.Carry(builder_.Infer(kAfterAll, {})->result());
     loop.next[token] = body.builder_.Infer(kAfterAll, {token})->result();

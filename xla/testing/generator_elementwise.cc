@@ -25,6 +25,17 @@ Opcode AnyBinary(Random& random, ElementType type) {
                          kShiftLeft, kShiftRightArithmetic, kShiftRightLogical});
 }
 
+// Whether a GPU's library may compute `value` in the same call as a product.
+bool MayBeEpilogue(Value value, int depth = 0) {
+  if (value->opcode == kDot) return true;
+  const bool is_linear = std::ranges::count(
+      std::initializer_list{kAdd, kSubtract, kMultiply, kNegate, kConvert, kTranspose, kReshape},
+      value->opcode);
+  return is_linear && depth < 8 &&
+         std::ranges::any_of(
+             value->operands, [&](Value operand) { return MayBeEpilogue(operand, depth + 1); });
+}
+
 }  // namespace
 
 Value Generator::Unary(Value x) {
@@ -61,6 +72,11 @@ Value Generator::Combine(Opcode opcode, Value x, Value y) {
     x = Bounded(x, 1000);
     y = is_square ? x : Bounded(y, 1000);
   }
+  // A library adds its biases to a product in any order.
+  if ((opcode == kAdd || opcode == kSubtract) && MayBeEpilogue(x) != MayBeEpilogue(y)) {
+    Value& bias = MayBeEpilogue(x) ? y : x;
+    bias = Bounded(bias, kLargestExactSum / 4);
+  }
   if (opcode == kComplex) x = Finite(Bounded(x, 1e6)), y = Finite(Bounded(y, 1e6));
   double bound = std::max(BoundOf(x), BoundOf(y));
   if (opcode == kAdd || opcode == kSubtract) bound = BoundOf(x) + BoundOf(y);
@@ -95,6 +111,11 @@ Value Generator::Choice(Value x) {
     if (total_order) x = WithOneNan(x), y = WithOneNan(y);
     condition = Keep(builder_.Compare(static_cast<Direction>(random_.Below(6)), x, y, total_order));
     if (random_.OneIn(4)) return condition;
+  }
+  if (random_.OneIn(16)) {
+    const bool first = random_.OneIn(2);
+    condition =
+        builder_.Select(condition, Number(condition.shape(), first), Number(condition.shape(), !first));
   }
   if (random_.OneIn(5)) condition = builder_.Unary(kNot, condition);
   return Keep(builder_.Select(condition, x, z), bound);

@@ -42,7 +42,7 @@ Value Generator::GatherOrScatter(Value x) {
 
   const Dimensions batch = Pick(sizes, indexing.operand_batch_dimensions);
   const int64_t room = elements_ / std::max<int64_t>(Product(window) * Product(batch), 1);
-  const Dimensions others = random_.Sizes(random_.Below(3), room);
+  const Dimensions others = random_.Sizes(random_.Among({0, 0, 1, 1, 1, 2}), room);
   indexing.index_batch_dimensions = Take(random_, batch.size(), batch.size() + others.size());
   const Dimensions windows = Interleaved(indexing.index_batch_dimensions, batch, others);
   Shape indices = {random_.IndexType(), windows};

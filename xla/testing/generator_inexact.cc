@@ -39,8 +39,9 @@ Value Generator::Inexact(Value x) {
     return Finish(Transform(Finite(Bounded(x, 1000))));
   }
   if (has_rows && IsFloat(shape.type) && random_.OneIn(3)) {
-    return Finish(
-        Softmax(Bounded(x, 1e6), random_.OneIn(3) ? random_.Below(shape.rank()) : shape.rank() - 1));
+    const int64_t axis = random_.OneIn(3) ? random_.Below(shape.rank()) : shape.rank() - 1;
+    // The tolerance of a longer sum would hide a missing term.
+    if (shape.dimensions[axis] <= 2100) return Finish(Softmax(Bounded(x, 1e6), axis));
   }
   x = Bounded(x, 8);
   if (IsComplex(shape.type)) {
@@ -119,7 +120,15 @@ Value Generator::Fourier(Value) {
   if (random_.OneIn(2)) return Finish(Transform(x));
   // JAX transforms other axes between transposes.
   const Dimensions order = random_.Permutation(sizes.size());
-  const Value spectrum = Transform(builder_.Transpose(x, order));
+  Value moved = builder_.Transpose(x, order);
+  if (random_.OneIn(2)) moved = builder_.Binary(kAdd, moved, Number(moved.shape(), 1));
+  if (random_.OneIn(3)) {
+    const Dimensions zeros(sizes.size(), 0);
+    Padding padding = {zeros, zeros, zeros};
+    padding.high.back() = random_.Between(1, 3);
+    moved = builder_.Pad(moved, Number({x.type()}, 0), padding);
+  }
+  const Value spectrum = Transform(moved);
   return Finish(builder_.Transpose(spectrum, random_.OneIn(3) ? order : InversePermutation(order)));
 }
 

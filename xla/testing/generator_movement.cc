@@ -31,8 +31,16 @@ Value Generator::Rearrangement(Value x) {
   const int64_t rank = x.shape().rank();
   switch (random_.Below(8)) {
     case 0:
-    case 1: return Keep(builder_.Transpose(x, random_.Permutation(rank)), BoundOf(x));
-    case 2: return Keep(builder_.Reverse(x, random_.Subset(rank)), BoundOf(x));
+    case 1:
+      for (int count = random_.OneIn(4) ? 2 : 1; count > 0; --count) {
+        x = Keep(builder_.Transpose(x, random_.Permutation(rank)), BoundOf(x));
+      }
+      return x;
+    case 2:
+      for (int count = random_.OneIn(3) ? 2 : 1; count > 0; --count) {
+        x = Keep(builder_.Reverse(x, random_.Subset(rank)), BoundOf(x));
+      }
+      return x;
     case 3:
     case 4: {
       const int64_t room = elements_ / std::max<int64_t>(x.shape().element_count(), 1);
@@ -60,39 +68,43 @@ Dimensions Generator::WindowWithin(Dimensions sizes) {
   return sizes;
 }
 
-Values Generator::Starts(const Dimensions& sizes) {
+Values Generator::Starts(const Dimensions& sizes, const Dimensions& window) {
   const ElementType type = random_.IndexType();
   Values starts;
-  for (int64_t size : sizes) starts.push_back(Indices({type}, size));
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    starts.push_back(Indices({type}, sizes[axis] - window[axis]));
   return starts;
 }
 
 Value Generator::Slice(Value x) {
   const Dimensions window = WindowWithin(x.dimensions());
-  if (random_.OneIn(3)) return Keep(builder_.DynamicSlice(x, Starts(x.dimensions()), window), BoundOf(x));
+  if (random_.OneIn(4))
+    return Keep(builder_.DynamicSlice(x, Starts(x.dimensions(), window), window), BoundOf(x));
   SliceBounds bounds;
   for (size_t axis = 0; axis < window.size(); ++axis) {
     bounds.starts.push_back(random_.Between(0, x.dimensions()[axis] - window[axis]));
     bounds.limits.push_back(bounds.starts[axis] + window[axis]);
-    bounds.strides.push_back(random_.OneIn(4) ? random_.Between(2, 3) : 1);
+    bounds.strides.push_back(random_.OneIn(3) ? random_.Between(2, 3) : 1);
   }
-  return Keep(builder_.Slice(x, bounds), BoundOf(x));
+  const Value slice = Keep(builder_.Slice(x, bounds), BoundOf(x));
+  return random_.OneIn(3) ? Slice(slice) : slice;
+}
+
+Value Generator::Pad(Value x, Value filler) {
+  Padding padding = NoPadding(x.shape().rank());
+  for (int64_t padded : random_.Subset(x.shape().rank())) {
+    const int64_t cut = random_.OneIn(2) ? 0 : std::min<int64_t>(x.dimensions()[padded] / 2, 2);
+    padding.low[padded] = random_.Between(-cut, 3);
+    padding.high[padded] = random_.Between(-cut, 3);
+    padding.interior[padded] = random_.OneIn(5) ? random_.Between(1, 2) : 0;
+  }
+  x = Keep(builder_.Pad(x, filler, padding), std::max(BoundOf(x), BoundOf(filler)));
+  return random_.OneIn(4) ? Pad(x, filler) : x;
 }
 
 Value Generator::Join(Value x) {
+  if (random_.OneIn(3)) return Pad(x, Like({x.type()}));
   const int64_t rank = x.shape().rank(), axis = random_.Below(rank), size = x.dimensions()[axis];
-  Padding padding = NoPadding(rank);
-  if (random_.OneIn(3)) {
-    for (int64_t padded : random_.Subset(rank)) {
-      const int64_t cut = std::min<int64_t>(x.dimensions()[padded] / 2, 2);
-      padding.low[padded] = random_.Between(-cut, 3);
-      padding.high[padded] = random_.Between(-cut, 3);
-      padding.interior[padded] = random_.OneIn(4) ? random_.Between(1, 2) : 0;
-    }
-    const Value filler = Like({x.type()});
-    return Keep(builder_.Pad(x, filler, padding), std::max(BoundOf(x), BoundOf(filler)));
-  }
-
   Values pieces = {x};
   if (random_.OneIn(3)) {  // A split that is put back together, or nearly.
     const int64_t split = random_.Between(0, size), gap = split < size && random_.OneIn(4);
@@ -109,6 +121,7 @@ Value Generator::Join(Value x) {
   if (!random_.OneIn(4)) return Keep(builder_.Concatenate(pieces, axis), bound);
 
   // As a sum of padded pieces, which at times overlap or leave gaps.
+  Padding padding = NoPadding(rank);
   int64_t total = 1, start = 0;
   for (Value piece : pieces) total += piece.dimensions()[axis];
   Value sum;
@@ -163,10 +176,11 @@ Value Generator::Stencil(Value x) {
 
 Value Generator::Update(Value x) {
   const Dimensions window = WindowWithin(x.dimensions());
-  const Values starts = Starts(x.dimensions());
+  const Values starts = Starts(x.dimensions(), window);
   const auto read = [&](Value array) {
-    return Keep(builder_.DynamicSlice(array, random_.OneIn(2) ? starts : Starts(x.dimensions()), window),
-                BoundOf(array));
+    return Keep(
+        builder_.DynamicSlice(array, random_.OneIn(2) ? starts : Starts(x.dimensions(), window), window),
+        BoundOf(array));
   };
   Value update;
   if (random_.OneIn(2)) {

@@ -97,7 +97,11 @@ Value Generator::Indices(const Shape& shape, int64_t limit) {
     return builder_.Binary(opcode, indices, Number(shape, limit + random_.Between(0, 2)));
   }
   Literal offsets(shape);
-  for (int64_t i = 0; i < shape.element_count(); ++i) offsets.SetInteger(i, random_.Between(-1, limit + 1));
+  for (int64_t i = 0; i < shape.element_count(); ++i) {
+    const int64_t edge = random_.Among<int64_t>({-1, 0, limit, limit, limit + 1});
+    offsets.SetInteger(i,
+                       random_.OneIn(shape.element_count() < 8 ? 2 : 8) ? edge : random_.Between(0, limit));
+  }
   const Value constant = builder_.Constant(offsets);
   if (random_.OneIn(2)) return constant;
   return builder_.Binary(kXor, constant, builder_.Binary(kAnd, Like(shape), Number(shape, 1)));

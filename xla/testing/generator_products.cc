@@ -40,12 +40,25 @@ Value Generator::Weights(const Shape& shape) {
                  Keep(builder_.Broadcast(scales, shape.dimensions, {axis}), Random::kLargestWholeNumber));
 }
 
+// By a positive number, so that the sign of a zero does not depend on where the scale is applied.
+Value Generator::Scaled(Value x) {
+  x = Bounded(x, kLargestExactSum);
+  const Shape scalar = {x.type()};
+  const Value scale = random_.OneIn(3)
+                          ? Number(scalar, 3)
+                          : builder_.Select(Fresh({kPred}), Number(scalar, 2), Number(scalar, 3));
+  return Keep(builder_.Binary(kMultiply, x, builder_.Broadcast(scale, x.dimensions())), 4 * BoundOf(x));
+}
+
 // The steps that a GPU's library can take in the same call, in their order.
-Value Generator::Epilogue(Value z) {
+Value Generator::Epilogue(Value z, bool tends_to_quantise) {
   const Shape shape = z.shape();
   if (shape.rank() == 0 || random_.OneIn(3)) return z;
-  if (random_.OneIn(4)) z = Combine(kMultiply, z, Number(shape, random_.Among({2, -3})));
-  if (random_.OneIn(4)) z = Combine(random_.Among({kAdd, kSubtract}), Like(shape), z);
+  const bool has_room = BoundOf(z) <= kLargestExactSum / 4;
+  if (has_room && random_.OneIn(4))
+    z = Keep(builder_.Binary(kMultiply, z, Number(shape, random_.Among({2, -3}))), 4 * BoundOf(z));
+  if (random_.OneIn(4))
+    z = Combine(random_.Among({kAdd, kSubtract}), random_.OneIn(2) ? Like(shape) : Fresh(shape), z);
   if (random_.OneIn(2)) {
     const Value bias = Fresh({shape.type, {shape.dimensions.back()}});
     z = Combine(kAdd, z, Keep(builder_.Broadcast(bias, shape.dimensions, {shape.rank() - 1}), BoundOf(bias)));
@@ -53,10 +66,11 @@ Value Generator::Epilogue(Value z) {
   if (!IsFloat(shape.type)) return z;
   if (random_.OneIn(8)) Keep(builder_.Compare(Comparison::Direction::kGt, z, Number(shape, 0)));
   if (random_.OneIn(2)) z = Combine(kMaximum, z, Number(shape, 0));
-  if (BitWidth(shape.type) < 16 || !random_.OneIn(6)) return z;
+  if (BitWidth(shape.type) < 16 || !random_.OneIn(tends_to_quantise ? 2 : 10)) return z;
   const Value magnitudes = builder_.Unary(kAbs, z);
   Keep(builder_.Reduce(kMaximum, magnitudes, Number({shape.type}, -kUnbounded), Sequence(shape.rank())),
        BoundOf(z));
+  if (random_.OneIn(2)) z = Scaled(z);
   const Value clamped = builder_.Infer(kClamp, {Number(shape, -448), z, Number(shape, 448)})->result();
   return Keep(builder_.Convert(clamped, kF8E4M3FN), std::max(1.25 * BoundOf(z), 448.0));
 }
@@ -77,7 +91,7 @@ Value Generator::Contract(Value x, Value y, DotDimensions dot, ElementType type)
   Value product = Keep(builder_.Dot(x, y, dot, type), largest);
   if (random_.OneIn(8))
     product = Keep(builder_.Transpose(product, random_.Permutation(product.shape().rank())), largest);
-  return Epilogue(product);
+  return Epilogue(product, BitWidth(x.type()) == 8 || x->opcode == kMultiply);
 }
 
 // With any dimension numbers.
@@ -115,6 +129,14 @@ Value Generator::MatrixProduct(Value x) {
     x = Fresh({kF32, axis == 0 ? Dimensions{depth, side} : Dimensions{side, depth}});
     return Contract(x, x, {{}, {}, {axis}, {axis}}, kF32);
   }
+  if (elements_ >= 5000 &&
+      random_.OneIn(5)) {  // Constant weights are packed, in panels if those divide them.
+    const int64_t columns = random_.Among({48, 64, 100, 128, 128, 192}),
+                  depth = 4096 / columns + random_.Below(40);
+    const Value weights = builder_.Constant(random_.Array({kF32, {depth, columns}}, /*is_finite=*/true));
+    bounds_[weights] = Random::kLargestWholeNumber;
+    return Contract(Fresh({kF32, {random_.Size(40), depth}}), weights, {{}, {}, {1}, {0}}, kF32);
+  }
   const Dimensions batch = random_.OneIn(4) ? Dimensions{random_.Size(4)} : Dimensions{};
   const int64_t room = elements_ / Product(batch), side = 1.5 * std::sqrt(room);
   const auto size = [&](int64_t most) {
@@ -134,10 +156,7 @@ Value Generator::MatrixProduct(Value x) {
   Values operands = {operand(rows, false, dot.lhs_contracting), operand(columns, true, dot.rhs_contracting)};
   if (IsFloat(stored) && BitWidth(stored) == 8 && random_.OneIn(2)) {
     const ElementType wide = random_.Among({kF32, kBF16});
-    for (Value& each : operands) {
-      each = Converted(each, wide);
-      each = Combine(kMultiply, each, Number(each.shape(), random_.Between(2, 3)));
-    }
+    for (Value& each : operands) each = Scaled(Converted(each, wide));
   }
   return Contract(operands[0], operands[1], dot, ProductType(random_, operands[0].type()));
 }
@@ -189,11 +208,13 @@ Value Generator::Convolve(Value x) {
 
 // A layer of an image model, or one of its gradients.
 Value Generator::ImageConvolution(Value) {
-  const bool suits_winograd = elements_ >= 5000 && random_.OneIn(2);
+  const bool suits_winograd = elements_ >= 5000 && random_.OneIn(3);
+  const bool is_depthwise = !suits_winograd && random_.OneIn(3);
   const auto features = [&] { return suits_winograd ? random_.Among({32, 32, 48}) : random_.Size(40); };
-  const int64_t inputs = features(), outputs = features(), batch = random_.Between(1, 2);
-  const int64_t pixels =
-      std::min(elements_ / std::max(inputs, outputs), Affordable(kMostTerms) / inputs / outputs / 9);
+  const int64_t inputs = features(), outputs = is_depthwise ? inputs : features(),
+                batch = random_.Between(1, 2);
+  const int64_t pixels = std::min(elements_ / std::max(inputs, outputs),
+                                  Affordable(kMostTerms) / (is_depthwise ? 4 : inputs) / outputs / 9);
   const int64_t rows = 2 + random_.Size(std::sqrt(pixels / batch)),
                 columns = 2 + random_.Size(pixels / batch / rows);
   WindowDimension window = {.size = suits_winograd ? 3 : random_.Among({1, 2, 3, 3, 3, 5})};
@@ -209,11 +230,10 @@ Value Generator::ImageConvolution(Value) {
     each.padding_low = random_.OneIn(4) ? random_.Below(each.size) : each.size / 2;
     each.padding_high = random_.OneIn(4) ? random_.Below(each.size) : each.size / 2;
   }
-  const bool is_depthwise = !suits_winograd && random_.OneIn(5);
   if (is_depthwise) convolution.feature_groups = inputs;
   const ElementType type = suits_winograd ? kF32 : random_.Among({kF32, kF32, kBF16, kF16, kF64, kS8});
   const Value images = Fresh({type, Pick({batch, inputs, rows, columns}, InversePermutation(layout))});
-  return Convolve(images, convolution, is_depthwise ? inputs : outputs);
+  return Convolve(images, convolution, outputs);
 }
 
 }  // namespace kiln

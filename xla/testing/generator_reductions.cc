@@ -151,6 +151,15 @@ Value Generator::Reduction(Value x) {
   return Fold(kReduceWindow, x, window, length);
 }
 
+// Along the rows or columns of a matrix that is as large as may be.
+Value Generator::LongReduction(Value x) {
+  const int64_t rows = random_.Size(random_.Among<double>({4, 40, std::sqrt(elements_)})),
+                axis = random_.Below(2);
+  x = Fresh({random_.OneIn(3) ? x.type() : ElementType::kF32, {rows, random_.Size(elements_ / rows)}});
+  if (random_.OneIn(3)) return Fold(kScan, x, ScanOrder{axis, random_.OneIn(3)}, x.dimensions()[axis]);
+  return Fold(kReduce, x, Axes{{axis}}, x.dimensions()[axis]);
+}
+
 // The pattern of softmax and of normalisations: each row meets a summary of itself.
 Value Generator::RowStatistic(Value x) {
   const int64_t rank = x.shape().rank(), axis = random_.OneIn(3) ? random_.Below(rank) : rank - 1;

@@ -8,7 +8,7 @@ namespace {
 
 using enum Opcode;
 
-constexpr double kUlps = 32, kNarrowUlps = 4;
+constexpr double kUlps = 32, kNarrowUlps = 4, kTransformUlps = 256;
 constexpr int kTf32MantissaBits = 10;
 
 bool MayUseWinograd(const Instruction& instruction) {
@@ -24,10 +24,13 @@ double OwnTolerance(const Instruction& instruction) {
   const int bits = FormatOf(type).mantissa_bits;
   // A GPU may round the factors, which shows only if they are not small whole numbers.
   if (instruction.opcode == kDot) return std::ldexp(kNarrowUlps, -std::min(bits, kTf32MantissaBits));
-  return std::ldexp(instruction.opcode == kConvolution ? 8 * kUlps
-                    : IsNarrowFloat(type)              ? kNarrowUlps
-                                                       : kUlps,
-                    -bits);
+  if (IsNarrowFloat(type)) return std::ldexp(kNarrowUlps, -bits);
+  double ulps = instruction.opcode == kConvolution || instruction.opcode == kFft ? kTransformUlps : kUlps;
+  if (instruction.opcode == kReduce) {  // Each term may add an error, in the evaluator too.
+    ulps += static_cast<double>(
+        Product(Pick(instruction.operands[0].dimensions(), instruction.get<Axes>().values)));
+  }
+  return std::ldexp(ulps, -bits);
 }
 
 }  // namespace
