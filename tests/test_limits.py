@@ -128,7 +128,7 @@ def test_a_program_past_a_limit_is_refused(kiln, case):
 
 
 def test_shorthand_cannot_multiply_without_end(kiln):
-    assert "the text stands for too much" in kiln("run", "-", program=doubling_tuples(60))
+    assert "stands for too much" in kiln("run", "-", program=doubling_tuples(60))
 
 
 def test_endless_and_enormous_files_are_refused(kiln, tmp_path):

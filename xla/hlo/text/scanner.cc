@@ -11,9 +11,6 @@
 namespace kiln::text {
 namespace {
 
-// What a text's shorthand may stand for, in bytes of memory.
-constexpr int64_t kFreeExpansion = int64_t{1} << 30, kExpansionPerByte = 256;
-
 size_t NameLength(std::string_view text) {
   return std::ranges::find_if_not(text, IsNameCharacter) - text.begin();
 }
@@ -27,7 +24,7 @@ bool IsNameCharacter(char c) {
 }
 
 Scanner::Scanner(std::string_view text, std::string_view file_name)
-    : text_(WithoutByteOrderMark(text)), file_name_(file_name) {}
+    : text_(WithoutByteOrderMark(text)), file_name_(file_name), budget_(text.size()) {}
 
 void Scanner::Record(size_t position, std::string_view message) {
   if (!ok()) return;
@@ -48,14 +45,7 @@ bool Scanner::Check(size_t position, const absl::Status& status) {
   return ok();
 }
 
-bool Scanner::Expand(int64_t bytes) {
-  const int64_t limit = kFreeExpansion + kExpansionPerByte * std::ssize(text_);
-  if ((expanded_bytes_ += bytes) > limit) {
-    Record(position_,
-           absl::StrCat("the text stands for too much; the limit for its size is ", limit, " bytes"));
-  }
-  return ok();
-}
+bool Scanner::Expand(int64_t bytes) { return Check(position_, budget_.Spend(bytes)); }
 
 size_t Scanner::Position() {
   while (position_ < text_.size()) {

@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "xla/base/budget.h"
 #include "xla/base/shape.h"
 
 namespace kiln::text {
@@ -29,7 +30,7 @@ class Scanner {
   // Call this before a few bytes of text become many in memory, as the name of a large tuple does. It fails
   // once those are out of all proportion to the text. Returns ok().
   bool Expand(int64_t bytes);
-  int64_t expanded_bytes() const { return expanded_bytes_; }
+  int64_t expanded_bytes() const { return budget_.spent(); }
 
   size_t Position();  // Of the next token.
   size_t PositionWithSpace() const { return position_; }
@@ -62,7 +63,7 @@ class Scanner {
   std::string_view text_;
   std::string_view file_name_;
   size_t position_ = 0;
-  int64_t expanded_bytes_ = 0;
+  Budget budget_;
   absl::Status status_;
 };
 
