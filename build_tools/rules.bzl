@@ -6,7 +6,7 @@ def kiln_library(name, deps = [], **attributes):
     """A C++ library: by default every source and header of its folder but tests and fuzzers."""
     attributes.setdefault("srcs", native.glob(["*.cc"], exclude = ["*_fuzzer.cc", "*_test.cc"], allow_empty = True))
     attributes.setdefault("hdrs", native.glob(["*.h"], allow_empty = True))
-    native.cc_library(name = name, deps = deps + ["@toolchain//:abseil"], **attributes)
+    native.cc_library(name = name, deps = deps + ["@toolchain//:abseil"], linkstatic = True, **attributes)
 
 def kiln_portable_library(name, copts = [], **attributes):
     """A library that native output links too, on x86 and on Arm.

@@ -1,11 +1,13 @@
 #include "xla/client/completion.h"
 
 #include <atomic>
+#include <deque>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "absl/cleanup/cleanup.h"
 #include "xla/base/fork_safe_mutex.h"
 
 namespace kiln::client {
@@ -15,6 +17,20 @@ namespace {
 std::mutex& Mutex() {
   static absl::NoDestructor<ForkSafeMutex> mutex;
   return *mutex;
+}
+
+// Callbacks finish other completions, so a long chain of them would overflow the stack. Past some depth they
+// wait for the outermost call instead.
+void CallWithShallowStack(absl::AnyInvocable<void() &&> call) {
+  constexpr int kMaxDepth = 64;
+  thread_local int depth = 0;
+  thread_local std::deque<absl::AnyInvocable<void() &&>>* deferred = nullptr;
+  if (depth == kMaxDepth) return deferred->push_back(std::move(call));
+  const absl::Cleanup leave = [] { --depth; };
+  if (depth++ > 0) return std::move(call)();
+  std::deque<absl::AnyInvocable<void() &&>> calls;
+  deferred = &calls;
+  for (calls.push_back(std::move(call)); !calls.empty(); calls.pop_front()) std::move(calls.front())();
 }
 
 }  // namespace
@@ -48,7 +64,10 @@ void Completion::Finish(absl::Status status) const {
     callbacks.swap(state->callbacks);
   }
   state->is_finished.notify_all();
-  for (Callback& callback : callbacks) std::move(callback)(state->status);
+  if (callbacks.empty()) return;
+  CallWithShallowStack([state, callbacks = std::move(callbacks)]() mutable {
+    for (Callback& callback : callbacks) std::move(callback)(state->status);
+  });
 }
 
 bool Completion::IsReady() const { return state_ == nullptr || state_->is_finished != 0; }

@@ -40,7 +40,8 @@ TEST_P(ExecutorTest, SaysWhenThereIsNoGpu) {
     EXPECT_EQ(status.code(), Code::kFailedPrecondition);
     EXPECT_THAT(status.message(), HasSubstr("driver finds no GPU"));
   }
-  EXPECT_THAT((*OpenGpuPlatform(Load()))->GetDevice(12).status().message(), HasSubstr("has 12 devices"));
+  const std::unique_ptr<Platform> platform(*OpenGpuPlatform(Load()));
+  EXPECT_THAT(platform->GetDevice(12).status().message(), HasSubstr("has 12 devices"));
 }
 
 TEST_P(ExecutorTest, HonoursMemoryOptions) {

@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
-#include "absl/debugging/leak_check.h"
 #include "absl/log/check.h"
 #include "xla/base/status.h"
 
@@ -84,6 +83,14 @@ struct Rank {
   int size, rank;
   std::atomic<bool> is_aborted = false;
 };
+
+// As NCCL's communicators do, it lasts until the process ends.
+Rank* NewRank(const char* id, int size, int rank) {
+  static std::mutex mutex;
+  static absl::NoDestructor<std::deque<Rank>> ranks;
+  const std::lock_guard lock(mutex);
+  return &ranks->emplace_back(id, size, rank);
+}
 
 Mailboxes& NcclMail() {
   static absl::NoDestructor<Mailboxes> mail;
@@ -194,8 +201,7 @@ const nccl::Library& FakeNccl() {
       .CommGetAsyncError = [](nccl::Comm, int* error) { return *error = 0; },
       .CommInitRank =
           [](nccl::Comm* comm, int size, nccl::UniqueId id, int rank) {
-            // As NCCL's, they last until the process ends.
-            *comm = reinterpret_cast<nccl::Comm>(absl::IgnoreLeak(new Rank{id.bytes, size, rank}));
+            *comm = reinterpret_cast<nccl::Comm>(NewRank(id.bytes, size, rank));
             return 0;
           },
       .GetUniqueId =
