@@ -12,7 +12,8 @@
 namespace kiln {
 namespace {
 
-constexpr std::string_view kSpaces = " \t\r\n";
+// Those that Abseil strips.
+constexpr std::string_view kSpacesAndEquals = " \t\r\n\f\v=", kSpaces = kSpacesAndEquals.substr(0, 6);
 
 // Removes and returns what comes before the first of `stops`.
 std::string_view TakeUntil(std::string_view& text, std::string_view stops) {
@@ -40,7 +41,7 @@ absl::StatusOr<FlagSetting> TakeFlag(std::string_view& text) {
   const std::string_view start = text;
   KILN_REQUIRE(absl::ConsumePrefix(&text, "--"), "a flag starts with two dashes, unlike '",
                absl::Utf8SafeCHexEscape(TakeUntil(text, kSpaces).substr(0, kMostShown)), "'");
-  FlagSetting setting{.name = std::string(TakeUntil(text, "= \t\r\n"))};
+  FlagSetting setting{.name = std::string(TakeUntil(text, kSpacesAndEquals))};
   if (absl::ConsumePrefix(&text, "=")) {
     KILN_ASSIGN_OR_RETURN(setting.value, TakeValue(text));
   } else {

@@ -43,6 +43,7 @@ TEST(OptionsTest, ReadsFilesAsEditorsSaveThem) {
   for (const std::string_view contents : {
            "--xla_dump_to=größe#1\n--xla_cpu_ftz=false\n",
            "\xEF\xBB\xBF--xla_dump_to=größe#1\r\n--xla_cpu_ftz=false\r\n",
+           "--xla_dump_to=größe#1\f--xla_cpu_ftz=false\v",
            "\t--xla_dump_to='größe#1'\t--xla_cpu_ftz=false",
            "# Don't --xla_verify_each_pass\n\n--xla_dump_to=größe#1  // Here.\r--xla_cpu_ftz=false # End",
        }) {
