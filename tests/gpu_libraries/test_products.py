@@ -112,3 +112,10 @@ def test_threads_and_replays_share_one_plan():
         thread.join()
     for number in range(4):
         assert_close(results[number], 4 * [(x @ w + normal(48, seed=number)) @ w])
+
+
+def test_relu_of_negative_zero_is_positive():
+    x, y = np.zeros((64, 128), np.float32), normal(128, 64)
+    result, (call,) = run(lambda x, y: jnp.maximum(x @ y * -3, 0), x, y)
+    assert "relu" in call
+    assert not np.signbit(result).any()

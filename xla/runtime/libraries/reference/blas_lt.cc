@@ -229,7 +229,7 @@ struct Call {
         }
         if (epilogue & kAuxBit) aux_layout.StoreColumn(z.data(), matrix, column, aux);
         for (double& number : z) {
-          if (epilogue & kReluBit) number = std::max(number, 0.0);
+          if ((epilogue & kReluBit) && number <= 0) number = 0;
           if (epilogue & kGeluBit) number = Gelu(number);
           if (std::abs(number) > largest || std::isnan(number)) largest = std::abs(number);
           number *= result_scale;
