@@ -49,7 +49,7 @@ prefix={prefix} || exit
 # functions it wraps. Python frees little at exit.
 _PRELOAD_ASAN = """\
 export LD_PRELOAD="$({0}/bin/clang -print-file-name=libclang_rt.asan-x86_64.so) {0}/lib/libstdc++.so.6"
-export ASAN_OPTIONS=detect_leaks=0:allow_user_poisoning=0:allocator_may_return_null=1
+export ASAN_OPTIONS="detect_leaks=0:$ASAN_OPTIONS"
 """.format(PREFIX)
 
 # Bazel hides these from tests. Installing packages and models needs them, for caches and the network.

@@ -18,3 +18,10 @@ cc_library(
         "//conditions:default": [],
     }),
 )
+
+cc_library(
+    name = "tsan_suppressions",
+    srcs = ["tsan_suppressions.cc"],
+    linkstatic = True,
+    alwayslink = True,
+)
