@@ -1,5 +1,6 @@
 #include "xla/tools/array_files.h"
 
+#include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "xla/base/file.h"
