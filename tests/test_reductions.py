@@ -105,3 +105,16 @@ def test_argmax_of_a_transpose_finds_its_first_nan(shape):
 def test_a_sum_of_negative_zeros_from_negative_zero(dtype):
     x = np.full(100, -0.0, dtype)
     assert np.signbit(jax.jit(lambda x: lax.reduce((x,), (x[0],), lambda a, b: (a[0] + b[0],), (0,)))(x))
+
+
+@pytest.mark.parametrize("padding", [(1, 1), (99, 0), (0, 99)])
+def test_an_initial_value_counts_once_though_the_combiner_does_not_commute(padding):
+    def last_set(a, b):
+        return lax.select(b != 0, b, a)
+
+    x = np.zeros(100, np.int32)
+    x[[3, 70, 99]] = 5, 6, 7
+    size = sum(padding) + 1
+    result = jax.jit(lambda x: lax.reduce_window(x, np.int32(-1), last_set, (size,), (1,), [padding]))(x)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, padding), size)
+    assert_array_equal(result, [[-1, *window[window != 0]][-1] for window in windows])

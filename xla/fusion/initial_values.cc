@@ -4,16 +4,24 @@
 #include <memory>
 
 #include "xla/fusion/reductions.h"
+#include "xla/hlo/combiners.h"
 #include "xla/hlo/evaluator.h"
 #include "xla/passes/counted_loop.h"
 #include "xla/passes/map_region.h"
+#include "xla/passes/neutral_values.h"
 #include "xla/passes/queries.h"
 
 namespace kiln {
 namespace {
 
-bool AreRepeatable(ValueSpan initial, const Computation& combiner) {
+bool AreRepeatable(ValueSpan initial, const Instruction& reduction) {
+  const Computation& combiner = *reduction.regions[0];
   if (IsIdempotent(combiner)) return true;
+  // Scans and windows repeat them between the terms, which shows if the combiner does not commute.
+  if (reduction.opcode != Opcode::kReduce && !BinaryOpcodeOf(combiner) &&
+      !HasNeutralInitialValues(reduction)) {
+    return false;
+  }
   Literals once;
   for (const Value value : initial) {
     if (value->opcode != Opcode::kConstant) return false;
@@ -109,8 +117,9 @@ std::optional<Values> CombineInitialValuesOnce(Builder& builder, const Instructi
   const size_t count = reduction.shapes.size();
   const ValueSpan initial = ValueSpan(reduction.operands).last(count);
   if (reduction.opcode == Opcode::kReduce && IsUnrolledReduction(reduction)) return std::nullopt;
-  if (OperationCount(combiner) > kMaxCombinerOperations || AreRepeatable(initial, combiner))
+  if (OperationCount(combiner) > kMaxCombinerOperations || AreRepeatable(initial, reduction)) {
     return std::nullopt;
+  }
 
   const std::shared_ptr<Computation> skipping = SkippingAbsent(combiner);
   Values totals, operands(reduction.operands.begin(), reduction.operands.begin() + count);

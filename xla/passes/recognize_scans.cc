@@ -6,6 +6,7 @@
 
 #include "xla/hlo/combiners.h"
 #include "xla/hlo/rewrite.h"
+#include "xla/passes/neutral_values.h"
 
 namespace kiln {
 namespace {
@@ -24,11 +25,14 @@ std::optional<ScanOrder> OrderOf(const Window& window, const Dimensions& sizes) 
   return order;
 }
 
+bool Commutes(const Computation& combiner) {
+  const std::optional<Opcode> opcode = BinaryOpcodeOf(combiner);
+  return opcode && IsCommutative(*opcode);
+}
+
 // A window is combined in ascending order, which a scan that goes backwards must do with its operands
 // swapped.
 void SwapOperands(Computation& combiner) {
-  const std::optional<Opcode> opcode = BinaryOpcodeOf(combiner);
-  if (opcode && IsCommutative(*opcode)) return;
   std::vector<Instruction*>& parameters = combiner.parameters;
   std::ranges::rotate(parameters, parameters.begin() + std::ssize(parameters) / 2);
   for (int64_t number = 0; Instruction* parameter : parameters) parameter->attributes = Axis{number++};
@@ -42,7 +46,11 @@ absl::StatusOr<bool> RecognizeScans(Module& module) {
     const std::optional<ScanOrder> order =
         OrderOf(instruction.get<Window>(), instruction.operands[0].dimensions());
     if (!order) return std::nullopt;
-    if (order->reverse) SwapOperands(*instruction.regions[0]);
+    if (order->reverse && !Commutes(*instruction.regions[0])) {
+      // A window starts with its initial values, and this scan would end with them.
+      if (!HasNeutralInitialValues(instruction)) return std::nullopt;
+      SwapOperands(*instruction.regions[0]);
+    }
     return builder.Infer(Opcode::kScan, instruction.operands, *order, instruction.regions)->results();
   });
 }

@@ -49,5 +49,14 @@ TEST(RecognizeScansTest, KeepsTheOrderOfOperandsThatDoNotCommute) {
   }
 }
 
+TEST(RecognizeScansTest, AnInitialValueThatMattersStaysFirst) {
+  Module module = ParseOrDie(R"(
+    first { a = s32[] parameter(0)  b = s32[] parameter(1)  zero = s32[] constant(0)
+            unset = compare(a, zero), direction=EQ  c = select(unset, b, a) }
+    main { x = s32[3] constant({5, 0, 4})  seven = s32[] constant(7)
+           y = reduce-window(x, seven), to_apply=first, window={size=3 pad=0_2} })");
+  EXPECT_FALSE(*RecognizeScans(module));
+}
+
 }  // namespace
 }  // namespace kiln

@@ -114,10 +114,8 @@ Value Generator::Fold(Opcode opcode, Value x, const Attributes& attributes, int6
   Values operands = arrays;
   operands.insert(operands.end(), initial.begin(), initial.end());
   const std::shared_ptr<Computation> region = CombinerRegion(combiners, arrays);
-  if (IsInteger(x.type()) && random_.OneIn(8)) {
-    // The first or last that is not zero, which does not commute. The specification does not say where
-    // initial values go among the terms, so only the identity gives one result.
-    operands[arrays.size()] = builder_.Splat({x.type()}, 0);
+  if (IsInteger(x.type()) &&
+      random_.OneIn(8)) {  // The first or last that is not zero, which does not commute.
     Value a = region->parameters[0]->result(), b = region->parameters[arrays.size()]->result();
     if (random_.OneIn(2)) std::swap(a, b);
     Builder builder(region.get());
