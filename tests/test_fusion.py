@@ -242,3 +242,10 @@ def test_a_function_that_is_called_gives_the_bits_of_one_that_is_inlined(shape, 
 
     x = (normal(*shape) * 1e6).astype(dtype)
     assert_array_equal(jax.jit(sines)(x), sines(x))
+
+
+@pytest.mark.parametrize("exponent", [4.0, -2.0, -4.0, 0.2])
+def test_a_constant_power_of_one_double(exponent):
+    with jax.enable_x64():
+        result = jax.jit(lambda x: lax.pow(x, np.float64(exponent)))(np.float64(1.7))
+    assert_allclose(result, 1.7**exponent, rtol=1e-15)

@@ -120,3 +120,18 @@ def test_memory_that_is_granted_but_not_yet_written_counts():
     third = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") // 3
     with pytest.raises(kiln.Error, match="Out of memory"):
         buffers.extend(_c_api.allocate_buffer(third) for _ in range(100))
+
+
+def test_avx2_code_reads_nothing_under_a_constant_mask(run_python):
+    run_python(
+        """
+        def cropped(x, row, fill):
+            return jax.lax.pad(x + row > 0, fill, [(0, 1, 0), (2, 2, 0), (0, 0, 0), (-2, 2, 0)])
+
+        result = jax.jit(cropped)(np.zeros((2, 17, 2, 6)), np.arange(6.0) - 3, False)
+        assert result[0, 2, 0].tolist() == [False, False, True, True, False, False] and result.sum() == 136
+        """,
+        JAX_ENABLE_X64=1,
+        KILN_CHECKED=1,
+        KILN_FLAGS="--xla_cpu_max_isa=AVX2",
+    )

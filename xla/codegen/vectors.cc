@@ -118,12 +118,24 @@ class MemoryLanes {
     return access_.mask ? builder_.CreateAnd(access_.mask, active) : active;
   }
 
+  // Without AVX-512, LLVM splits a wide masked load, and if one part's mask then folds to a constant, it may
+  // load all of that part, even from beyond the array.
+  llvm::Value* Unfoldable(llvm::Value* mask) {
+    const bool is_split = padded_span_ * ByteWidth(part_type_) > target_.vector_bytes;
+    if (!is_split || !target_.element_features.x86 || target_.has_masked_memory_ops) return mask;
+    llvm::Type* const integers = llvm::FixedVectorType::get(builder_.getInt32Ty(), padded_span_);
+    llvm::Type* const floats = llvm::FixedVectorType::get(builder_.getFloatTy(), padded_span_);
+    llvm::Value* const signs = builder_.CreateBitCast(builder_.CreateSExt(mask, integers), floats);
+    return builder_.CreateIsNeg(
+        builder_.CreateBitCast(builder_.CreateArithmeticFence(signs, floats), integers));
+  }
+
   llvm::Value* LoadSpan() {
     llvm::Value* const address = Offset(access_.address, first_);
     llvm::Type* const padded = Vector(padded_span_);
     if (access_.mask || !prefers_exact_width()) {
       llvm::Value* const mask =
-          access_.mask ? SpanMask()
+          access_.mask ? Unfoldable(SpanMask())
                        : LaneMask(builder_, padded_span_, [&](int slot) { return slot < span_; });
       return builder_.CreateMaskedLoad(padded, address, alignment_, mask,
                                        llvm::Constant::getNullValue(padded));

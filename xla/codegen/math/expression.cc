@@ -80,10 +80,11 @@ llvm::PHINode* Phi(Expr incoming, llvm::BasicBlock* from) {
 llvm::Constant* GlobalTable(llvm::Module& module, absl::Span<const double> table, int width) {
   const llvm::SmallVector<float, 0> singles(table.begin(), table.end());
   const llvm::ArrayRef<double> doubles(table.data(), table.size());
-  auto* contents = llvm::cast<llvm::ConstantDataArray>(
-      width == 64 ? llvm::ConstantDataArray::get(module.getContext(), doubles)
-                  : llvm::ConstantDataArray::get(module.getContext(), singles));
-  const std::string name = absl::StrCat("table_", llvm::xxh3_64bits(contents->getRawDataValues()));
+  // For a table of zeros, LLVM makes a constant of another class, which has no bytes to hash.
+  llvm::Constant* const contents = width == 64 ? llvm::ConstantDataArray::get(module.getContext(), doubles)
+                                               : llvm::ConstantDataArray::get(module.getContext(), singles);
+  const llvm::StringRef bytes(reinterpret_cast<const char*>(table.data()), table.size() * sizeof(double));
+  const std::string name = absl::StrCat("table_f", width, "_", llvm::xxh3_64bits(bytes));
   if (llvm::GlobalVariable* existing = module.getNamedGlobal(name)) return existing;
   return new llvm::GlobalVariable(module, contents->getType(), /*isConstant=*/true,
                                   llvm::GlobalValue::PrivateLinkage, contents, name);
