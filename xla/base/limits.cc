@@ -16,8 +16,10 @@ absl::Status CheckLimits(const Shape& shape) {
   // Empty dimensions count as one, since the others still give strides.
   int64_t room = kMaxArrayBytes / ByteWidth(shape.type);
   for (const int64_t size : shape.dimensions) room /= std::max<int64_t>(size, 1);
-  KILN_REQUIRE(room > 0, shape, " is too large; the limit for an array is ", kMaxArrayBytes, " bytes");
-  return absl::OkStatus();
+  if (room > 0) return absl::OkStatus();
+  // To a caller that tries smaller sizes, this is one more way to run out of memory.
+  return absl::ResourceExhaustedError(
+      absl::StrCat(shape, " is too large; the limit for an array is ", kMaxArrayBytes, " bytes"));
 }
 
 }  // namespace kiln

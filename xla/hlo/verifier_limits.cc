@@ -71,7 +71,9 @@ class Measurer {
     Extent extent;
     for (const std::unique_ptr<Instruction>& instruction : computation.instructions) {
       const absl::Status status = VerifyLimits(*instruction);
-      KILN_REQUIRE(status.ok(), Describe(*instruction), ": ", status.message());
+      if (!status.ok()) {
+        return absl::Status(status.code(), absl::StrCat(Describe(*instruction), ": ", status.message()));
+      }
       ++extent.instructions;
       for (const Shape& shape : instruction->shapes) extent.bytes += static_cast<double>(shape.byte_size());
       for (const std::shared_ptr<Computation>& region : instruction->regions) {
