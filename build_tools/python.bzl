@@ -42,15 +42,8 @@ root="$(realpath "${{TEST_SRCDIR:-$0.runfiles}}")/{workspace}"
 cd "${{BUILD_WORKING_DIRECTORY:-.}}"  # Under `bazel run`, paths in arguments start where the user is.
 export PYTHONPATH="$root/xla/python/site:$root" PYTHONNOUSERSITE=1
 prefix={prefix} || exit
-{preload}exec "$prefix/bin/python" {arguments} "$@"
+exec "$prefix/bin/python" {arguments} "$@"
 """
-
-# Python is not instrumented, so ASan's runtime must be loaded first, along with the C++ library whose
-# functions it wraps. Python frees little at exit.
-_PRELOAD_ASAN = """\
-export LD_PRELOAD="$({0}/bin/clang -print-file-name=libclang_rt.asan-x86_64.so) {0}/lib/libstdc++.so.6"
-export ASAN_OPTIONS="detect_leaks=0:$ASAN_OPTIONS"
-""".format(PREFIX)
 
 # Bazel hides these from tests. Installing packages and models needs them, for caches and the network.
 INSTALLER_VARIABLES = ["HOME", "XDG_CACHE_HOME", "HTTPS_PROXY", "NO_PROXY", "PIP_CERT", "PIP_INDEX_URL"] + [
@@ -68,12 +61,7 @@ def _launcher(context):
         files += context.files._installer + [context.file.requirements]
         prefix = '''"$('%s' "$root/build_tools/toolchain.py" "$root/%s")"''' % (_PYTHON, files[-1].short_path)
     installs = context.attr.testonly and context.files._installer[0] in files
-    text = _LAUNCHER.format(
-        workspace = context.workspace_name,
-        prefix = prefix,
-        preload = _PRELOAD_ASAN if context.var.get("sanitizer") == "address" else "",
-        arguments = " ".join(arguments),
-    )
+    text = _LAUNCHER.format(workspace = context.workspace_name, prefix = prefix, arguments = " ".join(arguments))
     context.actions.write(script, text, is_executable = True)
     return [
         DefaultInfo(executable = script, runfiles = context.runfiles(files)),

@@ -97,8 +97,8 @@ std::vector<Way> WaysToCompile(uint64_t seed, const TestProgram& program) {
       "--xla_cpu_prefer_vector_width=256",
       "--xla_cpu_enable_mlir_tiling_and_fusion=false",
       "--xla_cpu_enable_concurrency_optimized_scheduler",
-      "--xla_cpu_enable_custom_matmul_tiling --xla_cpu_matmul_tiling_m_dim=7 "
-      "--xla_cpu_matmul_tiling_k_dim=20",
+      ("--xla_cpu_enable_custom_matmul_tiling --xla_cpu_matmul_tiling_m_dim=7 "
+       "--xla_cpu_matmul_tiling_k_dim=20"),
       "--xla_cpu_ftz=false --xla_backend_optimization_level=0",
   };
   Random random(~seed);
