@@ -15,8 +15,7 @@ HUGE = 2**63 - 1
 
 def cap():
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-    if "asan" not in os.environ.get("LD_PRELOAD", ""):  # ASan reserves terabytes.
-        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+    resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 
 
 @pytest.fixture
@@ -102,6 +101,13 @@ REFUSED = {
     "all arrays": (
         main("  ".join(f"p{i} = s8[{2**48}] parameter({i + 1})" for i in range(4097))),
         "2:1: the program's arrays add up to",
+    ),
+    "all arrays and their copies": (
+        main(
+            "  ".join(f"p{i} = s8[{2**48}] parameter({i + 1})" for i in range(2100))
+            + f"  all = tuple({', '.join(f'p{i}' for i in range(2100))})"
+        ),
+        "with its temporaries, the program's arrays add up to",
     ),
     "tuple depth": (main("y = " + "(" * 100_000), "tuples nest more than 100 deep"),
     "attribute depth": (typed_call("{a = " * 100_000 + "1" + "}" * 100_000), "nest more than 100 deep"),

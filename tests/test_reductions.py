@@ -1,6 +1,7 @@
 """An initial value counts once and terms keep their order, whatever the combiner and the number of lanes."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
@@ -118,3 +119,14 @@ def test_an_initial_value_counts_once_though_the_combiner_does_not_commute(paddi
     result = jax.jit(lambda x: lax.reduce_window(x, np.int32(-1), last_set, (size,), (1,), [padding]))(x)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, padding), size)
     assert_array_equal(result, [[-1, *window[window != 0]][-1] for window in windows])
+
+
+def test_a_combiner_with_a_loop_is_not_tried_out():
+    def greatest_common_divisor(a, b):
+        """By subtraction, which never ends on two zeros."""
+        step = lambda pair: (jnp.minimum(*pair), abs(pair[0] - pair[1]))
+        unfinished = lambda pair: (pair[0] != 0) == (pair[1] != 0)
+        return sum(lax.while_loop(unfinished, step, (a, b)))
+
+    x = np.arange(2, 102, dtype=np.int32) * 6
+    assert jax.jit(lambda x: lax.reduce(x, np.int32(0), greatest_common_divisor, (0,)))(x) == 6

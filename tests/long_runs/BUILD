@@ -7,11 +7,14 @@ kiln_pytest(
     data = ["//tests:conftest.py"],
 )
 
-# A million calls and ten thousand compiles.
+# A million calls, ten thousand compiles, and an executable of 2 GiB.
 kiln_pytest(
     name = "full_size",
     timeout = "long",
-    srcs = ["test_flat_memory.py"],
+    srcs = [
+        "test_flat_memory.py",
+        "test_large_executable.py",
+    ],
     data = ["//tests:conftest.py"],
     environment = {"FULL_SIZE": "1"},
     tags = ["manual"],

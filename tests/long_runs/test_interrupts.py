@@ -142,6 +142,39 @@ def test_exit_does_not_wait_for_endless_work(run):
     )
 
 
+def test_nor_for_work_that_cannot_be_cancelled(run):
+    run(
+        """
+        import ctypes
+        jax.ffi.register_ffi_target("pause", jax.ffi.pycapsule(ctypes.CDLL(None).pause), api_version=0)
+        large = jax.ShapeDtypeStruct((999, 999), np.int32)
+        pause = jax.ffi.ffi_call("pause", large, custom_call_api_version=1)
+        result = jax.jit(lambda limit: pause(count_to(limit)))(1)
+        time.sleep(0.1)
+        assert not result.is_ready()
+        """
+    )
+
+
+def test_a_callback_that_a_signal_cuts_short_fails(run):
+    run(
+        """
+        from kiln import _library
+
+        call = jax.jit(lambda x: jax.pure_callback(lambda x: x, x, x)).lower(1).compile()
+        # ctypes does no more than this when the signal's exception comes before the callback's first line.
+        silent = _library.Caller(lambda *_: None), _library.Inspector(lambda *_: None)
+        _library.set_callers(*silent)
+        try:
+            print(call(1))
+        except jax.errors.JaxRuntimeError as error:
+            assert "callback was interrupted" in str(error)
+        else:
+            raise AssertionError("a result that nothing wrote was returned")
+        """
+    )
+
+
 def test_a_forked_child_can_compute(run):
     run(
         """

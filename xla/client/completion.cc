@@ -1,7 +1,7 @@
 #include "xla/client/completion.h"
 
 #include <atomic>
-#include <deque>
+#include <list>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -24,13 +24,13 @@ std::mutex& Mutex() {
 void CallWithShallowStack(absl::AnyInvocable<void() &&> call) {
   constexpr int kMaxDepth = 64;
   thread_local int depth = 0;
-  thread_local std::deque<absl::AnyInvocable<void() &&>>* deferred = nullptr;
+  thread_local std::list<absl::AnyInvocable<void() &&>>* deferred = nullptr;
   if (depth == kMaxDepth) return deferred->push_back(std::move(call));
   const absl::Cleanup leave = [] { --depth; };
   if (depth++ > 0) return std::move(call)();
-  std::deque<absl::AnyInvocable<void() &&>> calls;
+  std::list<absl::AnyInvocable<void() &&>> calls;  // Unlike a deque, it allocates nothing while empty.
   deferred = &calls;
-  for (calls.push_back(std::move(call)); !calls.empty(); calls.pop_front()) std::move(calls.front())();
+  for (std::move(call)(); !calls.empty(); calls.pop_front()) std::move(calls.front())();
 }
 
 }  // namespace

@@ -4,8 +4,6 @@
 #include <memory>
 
 #include "xla/fusion/reductions.h"
-#include "xla/hlo/combiners.h"
-#include "xla/hlo/evaluator.h"
 #include "xla/passes/counted_loop.h"
 #include "xla/passes/map_region.h"
 #include "xla/passes/neutral_values.h"
@@ -13,25 +11,6 @@
 
 namespace kiln {
 namespace {
-
-bool AreRepeatable(ValueSpan initial, const Instruction& reduction) {
-  const Computation& combiner = *reduction.regions[0];
-  if (IsIdempotent(combiner)) return true;
-  // Scans and windows repeat them between the terms, which shows if the combiner does not commute.
-  if (reduction.opcode != Opcode::kReduce && !BinaryOpcodeOf(combiner) &&
-      !HasNeutralInitialValues(reduction)) {
-    return false;
-  }
-  Literals once;
-  for (const Value value : initial) {
-    if (value->opcode != Opcode::kConstant) return false;
-    once.push_back(value->get<Literal>());
-  }
-  Literals twice = once;
-  twice.insert(twice.end(), once.begin(), once.end());
-  const absl::StatusOr<Literals> combined = Evaluate(combiner, twice);
-  return combined.ok() && *combined == once;
-}
 
 // Extends `combiner` to tuples that end in a flag. One whose flag is clear is absent, and so an identity.
 std::shared_ptr<Computation> SkippingAbsent(const Computation& combiner) {
@@ -117,7 +96,7 @@ std::optional<Values> CombineInitialValuesOnce(Builder& builder, const Instructi
   const size_t count = reduction.shapes.size();
   const ValueSpan initial = ValueSpan(reduction.operands).last(count);
   if (reduction.opcode == Opcode::kReduce && IsUnrolledReduction(reduction)) return std::nullopt;
-  if (OperationCount(combiner) > kMaxCombinerOperations || AreRepeatable(initial, reduction)) {
+  if (OperationCount(combiner) > kMaxCombinerOperations || MayRepeatInitialValues(reduction)) {
     return std::nullopt;
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "xla/fusion/testing/lowered.h"
@@ -61,13 +62,16 @@ kernel t0 < 3 {
 )"));
 }
 
-TEST(TilingTest, CuttingACombinedLoopLeavesPartialResults) {
-  const Lowered lowered = Tiled(R"(ENTRY main {
-      x = f32[40] parameter(0)
+Lowered TiledSumAndMagnitudes(int size) {
+  return Tiled(absl::StrCat("ENTRY main { x = f32[", size, R"(] parameter(0)
       zero = f32[] constant(0)
       total = reduce(x, zero), dimensions={0}, to_apply=add
       y = abs(x)
-      both = tuple(total, y) })");
+      both = tuple(total, y) })"));
+}
+
+TEST(TilingTest, CuttingACombinedLoopLeavesPartialResults) {
+  const Lowered lowered = TiledSumAndMagnitudes(40);
   EXPECT_THAT(lowered.Text(), HasSubstr(R"(
     %1 = a0[i0 + 8*t0]
     a1[t0] = %1
@@ -88,12 +92,7 @@ TEST(TilingTest, RoundsOfPartialResultsComeToAnEnd) {
 }
 
 TEST(TilingTest, WritesStaySortedWhenPartialResultsReplaceOne) {
-  const Lowered lowered = Tiled(R"(ENTRY main {
-      x = f32[65536] parameter(0)
-      zero = f32[] constant(0)
-      total = reduce(x, zero), dimensions={0}, to_apply=add
-      y = abs(x)
-      both = tuple(total, y) })");
+  const Lowered lowered = TiledSumAndMagnitudes(65536);
   const Step& kernel = lowered.program.steps[0];
   EXPECT_EQ(kernel.writes.size(), 2);
   EXPECT_TRUE(std::ranges::is_sorted(kernel.writes));

@@ -13,6 +13,11 @@ std::optional<Opcode> BinaryOpcodeOf(const Computation& region) {
   return matches && IsElementwise(root->opcode) ? std::optional(root->opcode) : std::nullopt;
 }
 
+bool Commutes(const Computation& region) {
+  const std::optional<Opcode> opcode = BinaryOpcodeOf(region);
+  return opcode && IsCommutative(*opcode);
+}
+
 std::optional<Literal> IdentityOf(Opcode combiner, ElementType type) {
   using enum Opcode;
   constexpr double kInfinity = std::numeric_limits<double>::infinity();

@@ -25,11 +25,6 @@ std::optional<ScanOrder> OrderOf(const Window& window, const Dimensions& sizes) 
   return order;
 }
 
-bool Commutes(const Computation& combiner) {
-  const std::optional<Opcode> opcode = BinaryOpcodeOf(combiner);
-  return opcode && IsCommutative(*opcode);
-}
-
 // A window is combined in ascending order, which a scan that goes backwards must do with its operands
 // swapped.
 void SwapOperands(Computation& combiner) {

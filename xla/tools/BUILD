@@ -42,6 +42,7 @@ kiln_library(
         "//xla/runtime:artifact",
         "//xla/runtime/custom:user_kernels",
         "//xla/runtime/format",
+        "//xla/translate",
     ],
 )
 

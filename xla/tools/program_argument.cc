@@ -18,15 +18,14 @@
 #include "xla/hlo/rewrite.h"
 #include "xla/hlo/text/scanner.h"
 #include "xla/runtime/custom/user_kernels.h"
+#include "xla/translate/import.h"
 
 namespace kiln::tools {
 namespace {
 
-constexpr std::string_view kBytecodeMagic = "ML\xEFR";
-
 // A serialized jax.export is a flatbuffer around bytecode. It starts with a small offset, which no text does.
 bool IsJaxExport(std::string_view bytes) {
-  return bytes.size() > 4 && bytes[3] == '\0' && absl::StrContains(bytes, kBytecodeMagic);
+  return bytes.size() > 4 && bytes[3] == '\0' && HoldsMlirBytecode(bytes);
 }
 
 // HLO text starts with a keyword or with the name of a computation, which may be "module".
@@ -39,7 +38,7 @@ bool IsMlirText(std::string_view source) {
 
 // StableHLO's serializer names itself in the header.
 bool IsUnportableBytecode(std::string_view source) {
-  return source.starts_with(kBytecodeMagic) && !absl::StrContains(source.substr(0, 32), "StableHLO");
+  return IsMlirBytecode(source) && !absl::StrContains(source.substr(0, 32), "StableHLO");
 }
 
 // MLIR's parser recurses at each bracket, with no limit of its own.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "xla/base/status.h"
 #include "xla/hlo/verifier.h"
 #include "xla/translate/functions.h"
@@ -81,6 +82,7 @@ absl::StatusOr<Module> Import(std::string_view bytecode) {
 }  // namespace
 
 bool IsMlirBytecode(std::string_view bytes) { return bytes.starts_with(vhlo::kMagic); }
+bool HoldsMlirBytecode(std::string_view bytes) { return absl::StrContains(bytes, vhlo::kMagic); }
 
 absl::StatusOr<Module> ImportStableHlo(std::string_view bytecode) {
   KILN_ASSIGN_OR_RETURN(Module module, Import(bytecode));

@@ -12,7 +12,8 @@ namespace kiln {
 // The latest whose bytecode is read.
 inline constexpr int64_t kStableHloVersion[] = {1, 15, 0};
 
-bool IsMlirBytecode(std::string_view bytes);  // By its first bytes.
+bool IsMlirBytecode(std::string_view bytes);     // By its first bytes.
+bool HoldsMlirBytecode(std::string_view bytes);  // By those bytes, anywhere.
 
 // Reads a program from StableHLO's portable form: MLIR bytecode in the VHLO dialect. The
 // result is verified, and does not refer to `bytecode`. An operation that Kiln lacks is an Unimplemented

@@ -5,9 +5,11 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/substitute.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "xla/backends/backend.h"
+#include "xla/backends/cpu/serial_steps.h"
 #include "xla/hlo/text.h"
 
 namespace kiln {
@@ -147,6 +149,20 @@ TEST(CpuBackendTest, SmallLoopIsOneFunction) {
       List(Listing::kThunks, LoopOver("f32[3]", "next_a = f32[3] add(a, b)\n next_b = f32[3] sine(a)"));
   EXPECT_EQ(Count(thunks, "kernel_"), 1) << thunks;
   EXPECT_THAT(thunks, Not(HasSubstr("while (")));
+}
+
+TEST(CpuBackendTest, ALongLoopKeepsOnlySomeOfItsArraysOnTheStack) {
+  std::string body = "v0 = f32[16,16] reshape(a)  next_b = f32[16,16] reshape(b)\n";
+  for (int i = 0; i < 600; ++i) {
+    absl::SubstituteAndAppend(
+        &body, "v$0 = f32[16,16] dot(b, v$1), lhs_contracting_dims={1}, rhs_contracting_dims={1}\n", i + 1,
+        i);
+  }
+  const std::string loop = LoopOver("f32[16,16]", body + "next_a = f32[16,16] reshape(v600)");
+  EXPECT_THAT(List(Listing::kThunks, loop), Not(HasSubstr("while (")));
+  const int arrays = Count(List(Listing::kLlvm, loop), "alloca [1024 x i8]");
+  EXPECT_GT(arrays, 100);
+  EXPECT_LE(arrays * 1024, 2 * cpu::kMaxStackBytes);
 }
 
 TEST(CpuBackendTest, ReadingACarryBeforeUpdatingItCopiesNothing) {

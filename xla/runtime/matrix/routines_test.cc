@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <random>
 #include <string>
@@ -12,6 +13,7 @@
 
 #include "gtest/gtest.h"
 #include "xla/base/arithmetic.h"
+#include "xla/runtime/scratch.h"
 
 namespace kiln {
 namespace {
@@ -180,6 +182,17 @@ TEST_P(RoutinesTest, SeveralBlocks) {
     Check(Matrices(3, 330, 512, transposed, transposed));
     Check(Matrices(261, 70, 4, transposed, transposed));
   }
+}
+
+TEST_P(RoutinesTest, NeedsNoMemoryOfItsOwn) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A new process, since the limit is read once.
+  const auto multiply_without_memory = [&] {
+    setenv("KILN_MEMORY_LIMIT", "1", /*overwrite=*/1);
+    EXPECT_EQ(Scratch(1).data(), nullptr);
+    Check(Matrices(9, 330, 2100, true, true));
+    std::_Exit(HasFailure());
+  };
+  EXPECT_EXIT(multiply_without_memory(), testing::ExitedWithCode(0), "");
 }
 
 TEST_P(RoutinesTest, Convolution) {
