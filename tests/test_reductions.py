@@ -129,4 +129,5 @@ def test_a_combiner_with_a_loop_is_not_tried_out():
         return sum(lax.while_loop(unfinished, step, (a, b)))
 
     x = np.arange(2, 102, dtype=np.int32) * 6
-    assert jax.jit(lambda x: lax.reduce(x, np.int32(0), greatest_common_divisor, (0,)))(x) == 6
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"cannot compile while .* inside a combiner"):
+        jax.jit(lambda x: lax.reduce(x, np.int32(0), greatest_common_divisor, (0,)))(x)
