@@ -249,3 +249,22 @@ def test_a_constant_power_of_one_double(exponent):
     with jax.enable_x64():
         result = jax.jit(lambda x: lax.pow(x, np.float64(exponent)))(np.float64(1.7))
     assert_allclose(result, 1.7**exponent, rtol=1e-15)
+
+
+@pytest.mark.parametrize("checked", ["1", "start"])
+@pytest.mark.parametrize("isa", ["AVX2", "SSE4_2"])
+def test_vectors_that_overhang_an_array_read_only_the_array(run_python, isa, checked):
+    run_python(
+        """
+        def shifts(xp, x):
+            views = [x, x[::-1], x[::3], x[::-2]]
+            return [xp.pad(view, margin) for view in views for margin in (1, 45)] + [xp.roll(x, 7)]
+
+        for dtype in (np.int8, jnp.bfloat16, np.complex64):
+            x = (np.arange(1021) % 101 + 1).astype(dtype)
+            for result, expected in zip(jax.jit(lambda x: shifts(jnp, x))(x), shifts(np, x), strict=True):
+                assert (np.asarray(result) == expected).all()
+        """,
+        KILN_CHECKED=checked,
+        KILN_FLAGS=f"--xla_cpu_max_isa={isa}",
+    )

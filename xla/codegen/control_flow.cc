@@ -6,6 +6,17 @@ llvm::BasicBlock* ControlFlow::NewBlock() const {
   return llvm::BasicBlock::Create(builder_.getContext(), "", builder_.GetInsertBlock()->getParent());
 }
 
+llvm::Value* ControlFlow::Scratch(int64_t bytes) {
+  llvm::Type* const type = llvm::ArrayType::get(builder_.getInt8Ty(), bytes);
+  if (!scratch_) {
+    llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
+    scratch_ = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+    scratch_->setAlignment(llvm::Align(sizeof(double)));
+  }
+  if (scratch_->getAllocatedType()->getArrayNumElements() < bytes) scratch_->setAllocatedType(type);
+  return scratch_;
+}
+
 llvm::Value* ControlFlow::Unless(llvm::Value* cancelled, llvm::Value* condition) {
   llvm::Value* const flag = builder_.CreateLoad(builder_.getInt32Ty(), cancelled, /*isVolatile=*/true);
   return builder_.CreateAnd(condition, builder_.CreateIsNull(flag));

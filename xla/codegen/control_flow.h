@@ -36,6 +36,8 @@ class ControlFlow {
   void Switch(llvm::Value* number, int count, absl::FunctionRef<void(int)> branch);
 
   llvm::BasicBlock* NewBlock() const;
+  // Stack memory that is valid until the next call. The whole function shares it, so its frame stays small.
+  llvm::Value* Scratch(int64_t bytes);
   // `condition`, unless another thread has set the 32-bit flag at `cancelled`.
   llvm::Value* Unless(llvm::Value* cancelled, llvm::Value* condition);
 
@@ -45,6 +47,7 @@ class ControlFlow {
 
   llvm::IRBuilder<>& builder_;
   std::vector<llvm::BasicBlock*> open_blocks_;
+  llvm::AllocaInst* scratch_ = nullptr;
 };
 
 }  // namespace kiln

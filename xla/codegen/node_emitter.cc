@@ -265,6 +265,56 @@ LaneAccess NodeEmitter::Locate(ArrayId array, ElementType type, const Index& pos
   return access;
 }
 
+llvm::Value* NodeEmitter::WithinBounds(ArrayId array, const LaneAccess& access) {
+  const int64_t width = ByteWidth(access.type), reach = std::abs(access.stride) * (access.active - 1) * width;
+  const int64_t span = reach + width, lead = access.stride < 0 ? reach : 0;
+  const int64_t last = program_.arrays[array].bytes() - span;
+  const auto clamp = [&](llvm::Value* offset, int64_t low, int64_t high) {
+    offset = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, offset, builder_.getInt64(low));
+    return builder_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, offset, builder_.getInt64(high));
+  };
+  llvm::Value* const base = address_(array);
+  llvm::Value* const start = builder_.CreateSub(
+      builder_.CreatePtrDiff(builder_.getInt8Ty(), access.address, base), builder_.getInt64(lead));
+  LlvmValues address = {access.address};
+  flow_.If(builder_.CreateICmpUGT(start, builder_.getInt64(last)), address, [&] {
+    llvm::Value* const nearest = clamp(start, 0, last);
+    llvm::Value* const copy = builder_.CreatePtrAdd(flow_.Scratch(3 * span), builder_.getInt64(span));
+    builder_.CreateMemCpyInline(copy, {}, builder_.CreatePtrAdd(base, nearest), {}, builder_.getInt64(span));
+    llvm::Value* const overhang = clamp(builder_.CreateSub(start, nearest), -span, span);
+    address[0] = builder_.CreatePtrAdd(copy, builder_.CreateAdd(overhang, builder_.getInt64(lead)));
+  });
+  return address[0];
+}
+
+llvm::Value* NodeEmitter::ComputeGuardedVector(const Node& load) {
+  const int64_t size = program_.arrays[load.array()].size, width = ByteWidth(load.type);
+  LaneAccess access = Locate(load.array(), load.type, load.index, load.guard());
+  const int64_t reach = std::abs(access.stride) * (access.active - 1);
+  if (access.offsets || reach >= size) return EmitLoad(builder_, target_, access);
+
+  // Masked lanes are very slow to skip in a page that is not mapped. So where they may stray far, a vector
+  // that is left out as a whole is read from the start of the array; under a uniform guard it then needs no
+  // mask.
+  const bool is_uniform = !(load.guard()->variables & kLanes);
+  const int64_t margin = lanes_ * kMaxShuffledStride;
+  if (is_uniform || !load.index.range().Within(-margin, size + margin)) {
+    llvm::Value* const needed = is_uniform ? Emit(load.guard()) : builder_.CreateOrReduce(access.mask);
+    access.address = builder_.CreateSelect(needed, access.address,
+                                           EmitAddress(load.array(), access.stride < 0 ? reach : 0));
+  }
+  // Where no instruction takes the mask, it would cost a branch for each lane.
+  const bool has_instruction = target_.has_masked_memory_ops ||
+                               (target_.element_features.x86 && target_.vector_bytes > 16 && width >= 4);
+  if (is_uniform) {
+    access.mask = nullptr;
+  } else if (!has_instruction && !access.is_tiny && std::abs(access.stride) <= kMaxShuffledStride) {
+    access.address = WithinBounds(load.array(), access);
+    access.mask = nullptr;
+  }
+  return EmitLoad(builder_, target_, access);
+}
+
 llvm::Value* NodeEmitter::ComputeLoad(const Node& node) {
   const Array& array = program_.arrays[node.array()];
   if (!node.guard() || node.index.range().Within(0, array.size - 1)) {
@@ -272,23 +322,7 @@ llvm::Value* NodeEmitter::ComputeLoad(const Node& node) {
         EmitLoad(builder_, target_, Locate(node.array(), node.type, node.index, nullptr));
     return Splat(builder_, value, node.variables & kLanes ? lanes_ : 1);
   }
-  if (node.index.variables() & kLanes) {
-    LaneAccess access = Locate(node.array(), node.type, node.index, node.guard());
-    // Masked lanes are very slow to skip in a page that is not mapped. So where they may stray far, a vector
-    // that is left out as a whole is read from the start of the array; under a uniform guard it then needs no
-    // mask.
-    const bool is_uniform = !(node.guard()->variables & kLanes);
-    const int64_t reach = std::abs(access.stride) * (access.active - 1);
-    const bool strays =
-        !node.index.range().Within(-lanes_ * kMaxShuffledStride, array.size + lanes_ * kMaxShuffledStride);
-    if ((is_uniform || strays) && !access.offsets && reach < array.size) {
-      llvm::Value* const needed = is_uniform ? Emit(node.guard()) : builder_.CreateOrReduce(access.mask);
-      access.address = builder_.CreateSelect(needed, access.address,
-                                             EmitAddress(node.array(), access.stride < 0 ? reach : 0));
-      if (is_uniform) access.mask = nullptr;
-    }
-    return EmitLoad(builder_, target_, access);
-  }
+  if (node.index.variables() & kLanes) return ComputeGuardedVector(node);
   // One element is cheaper to load from somewhere valid than to branch around.
   const Range range = node.index.range();
   const int bits = BitsOf(0, {range.low, std::max(range.high, array.size)});

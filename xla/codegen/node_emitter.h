@@ -67,6 +67,10 @@ class NodeEmitter {
   llvm::Value* Compute(const Node& node);
   llvm::Value* ComputeDivision(const Node& node);
   llvm::Value* ComputeLoad(const Node& node);
+  llvm::Value* ComputeGuardedVector(const Node& load);
+  // An address at which all lanes may be read. For a vector that overhangs its array, that is in a padded
+  // copy.
+  llvm::Value* WithinBounds(ArrayId array, const LaneAccess& access);
 
   llvm::Value* Apply(const Node& node, absl::Span<llvm::Value* const> operands);
   llvm::Value* ApplyInline(const Node& node, absl::Span<llvm::Value* const> operands);

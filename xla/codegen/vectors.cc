@@ -34,12 +34,18 @@ class MemoryLanes {
     for (int part = 0; part < parts_; ++part) {
       llvm::Value* stored;
       if (access_.lanes == 1) {
-        stored = builder_.CreateAlignedLoad(scalar_, Offset(access_.address, part), alignment_);
+        stored = builder_.CreateAlignedLoad(scalar_, AddressOf(0, part), alignment_);
       } else if (span) {
         // Inactive lanes repeat the first, so that they hold ordinary values.
         stored = is_plain() ? span : Shuffle(builder_, span, nullptr, access_.lanes, [&](int lane) {
           return Slot(lane < access_.active ? lane : 0, part);
         });
+      } else if (goes_by_lanes()) {
+        stored = llvm::Constant::getNullValue(Vector(access_.lanes));
+        for (int lane = 0; lane < access_.active; ++lane) {
+          llvm::Value* const scalar = builder_.CreateAlignedLoad(scalar_, AddressOf(lane, part), alignment_);
+          stored = builder_.CreateInsertElement(stored, scalar, lane);
+        }
       } else {
         llvm::Type* const type = Vector(access_.lanes);
         stored = builder_.CreateMaskedGather(type, Addresses(part), alignment_, LaneMaskOrNull(),
@@ -57,12 +63,17 @@ class MemoryLanes {
       stored[part] = ToMemory(builder_, target_.element_features, part_type_,
                               parts_ == 1 ? value : builder_.CreateExtractValue(value, part));
       if (access_.lanes == 1) {
-        builder_.CreateAlignedStore(stored[part], Offset(access_.address, part), alignment_);
+        builder_.CreateAlignedStore(stored[part], AddressOf(0, part), alignment_);
+      } else if (goes_by_lanes()) {
+        for (int lane = 0; lane < access_.active; ++lane) {
+          builder_.CreateAlignedStore(builder_.CreateExtractElement(stored[part], lane),
+                                      AddressOf(lane, part), alignment_);
+        }
       } else if (!is_contiguous()) {
         builder_.CreateMaskedScatter(stored[part], Addresses(part), alignment_, LaneMaskOrNull());
       }
     }
-    if (!is_contiguous()) return;
+    if (!is_contiguous() || goes_by_lanes()) return;
     const bool exact = !access_.mask && std::abs(access_.stride) == 1 && prefers_exact_width();
     const int width = exact ? span_ : padded_span_;
     llvm::Value* span = stored[0];
@@ -84,6 +95,12 @@ class MemoryLanes {
     return access_.lanes > 1 && !access_.offsets && std::abs(access_.stride) <= kMaxShuffledStride;
   }
   bool is_plain() const { return access_.stride == 1 && parts_ == 1; }
+  // Without AVX-512, LLVM would compute each lane's address in a vector and then extract it. And a masked
+  // store takes longer than a store for each lane, on AMD's processors several times as long.
+  bool goes_by_lanes() const {
+    return !target_.has_masked_memory_ops && !access_.offsets && !access_.mask &&
+           std::abs(access_.stride) > 1;
+  }
   bool prefers_exact_width() const {
     return std::has_single_bit(static_cast<unsigned>(span_)) || !target_.has_masked_memory_ops ||
            access_.is_tiny;
@@ -92,6 +109,9 @@ class MemoryLanes {
   llvm::Type* Vector(int lanes) const { return llvm::FixedVectorType::get(scalar_, lanes); }
   llvm::Value* Offset(llvm::Value* address, int64_t scalars) {
     return scalars ? builder_.CreateConstGEP1_64(scalar_, address, scalars) : address;
+  }
+  llvm::Value* AddressOf(int lane, int part) {
+    return Offset(access_.address, lane * access_.stride * parts_ + part);
   }
 
   // Between a lane and where it lies in the span; -1 for a slot that no lane has.

@@ -37,14 +37,16 @@ Module Parse(std::string_view computations, std::string_view header) {
   return *std::move(module);
 }
 
-std::string List(Listing listing, std::string_view computations, std::string_view header = "") {
+// Schedules depend on the processor, so these tests name one.
+std::string List(Listing listing, std::string_view computations, std::string_view header = "",
+                 const std::string& target = "x86-64-v4") {
   Module module = Parse(computations, header);
-  return *ListModule(module, Options(), listing);
+  return *ListModule(module, Options(), listing, {target});
 }
 
 proto::Program Compile(std::string_view computations, std::string_view header = "") {
   Module module = Parse(computations, header);
-  return CompileModule(module, Options())->program;
+  return CompileModule(module, Options(), {"x86-64-v4"})->program;
 }
 
 int Count(std::string_view text, std::string_view word) {
@@ -98,6 +100,36 @@ TEST(CpuBackendTest, AttentionNeverStoresItsScores) {
     })");
   EXPECT_EQ(program.thunks_size(), 1);
   EXPECT_EQ(program.arena_size(), 0);
+}
+
+TEST(CpuBackendTest, WithoutAvx512SlowMasksAreAvoided) {
+  constexpr std::string_view kStridedStores = R"(
+    ENTRY main {
+      x = f32[100,4096] parameter(0)
+      w = f32[3,100] parameter(1)
+      ROOT y = f32[4096,3] dot(x, w), lhs_contracting_dims={0}, rhs_contracting_dims={1}
+    })";
+  constexpr std::string_view kPaddedBytes = R"(
+    ENTRY main {
+      x = s8[100,700] parameter(0)
+      zero = s8[] constant(0)
+      ROOT shifted = s8[100,700] pad(x, zero), padding=0_0x1_-1
+    })";
+  for (const std::string_view program : {kStridedStores, kPaddedBytes}) {
+    EXPECT_THAT(List(Listing::kLlvm, program), HasSubstr("llvm.masked"));
+    EXPECT_THAT(List(Listing::kLlvm, program, "", "x86-64-v3"), Not(HasSubstr("llvm.masked")));
+  }
+}
+
+TEST(CpuBackendTest, NarrowWeightsAreWidenedAsVectorsThoughTheRowsWouldFillOne) {
+  constexpr std::string_view kProgram = R"(
+    ENTRY main {
+      x = f32[8,1024] parameter(0)
+      quantized = s8[1024,2048] parameter(1)
+      w = f32[1024,2048] convert(quantized)
+      ROOT y = f32[8,2048] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+    })";
+  EXPECT_THAT(List(Listing::kLlvm, kProgram, "", "x86-64-v3"), HasSubstr("sitofp <8 x"));
 }
 
 TEST(CpuBackendTest, ProductTakesItsPrologueAndEpilogue) {

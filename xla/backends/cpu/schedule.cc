@@ -60,7 +60,9 @@ void ChooseUnrolling(const Stage& stage, int64_t vectors, const Target& target, 
                 [&](const Node* node) { count(InstructionCount(*node), ~VariableSet{0}); });
     return size;
   };
-  const int64_t by_registers = target.vector_registers * 3 / 4 / std::ssize(stage.stores);
+  // Operands need registers too, and so do the products of integers, which no instruction adds as it goes.
+  const int spare = std::max(target.vector_registers / 4, IsInteger(stage.stores[0].value->type) ? 6 : 4);
+  const int64_t by_registers = (target.vector_registers - spare) / std::ssize(stage.stores);
   const int budget = static_cast<int>(std::max<int64_t>(1, std::min(by_registers, vectors / 16)));
   const auto steps = [&](int loop) {
     return stage.loops[loop].extent / (loop == schedule.vector_loop ? schedule.lanes : 1);
@@ -99,7 +101,7 @@ void ChooseUnrolling(const Stage& stage, int64_t vectors, const Target& target, 
 
 // A long chain of dependent instructions leaves most units idle, and is longer than the processor looks
 // ahead. Vectors that take several registers interleave that many chains.
-void WidenVectors(const Stage& stage, const Target& target, Schedule& schedule) {
+void WidenVectors(const Stage& stage, Schedule& schedule) {
   absl::flat_hash_map<const Node*, double> depths;
   double longest = 0;
   bool gathers = false;
@@ -111,7 +113,7 @@ void WidenVectors(const Stage& stage, const Target& target, Schedule& schedule) 
     gathers |= node->kind == Node::Kind::kLoad && node->index.Stride(schedule.vector_loop) != 1;
   });
   if (gathers || longest < kLongChain) return;
-  const int factor = longest < 4 * kLongChain || target.vector_registers < 32 ? 2 : 4;
+  const int factor = longest < 4 * kLongChain ? 2 : 4;
   const int64_t extent = stage.loops[schedule.vector_loop].extent;
   for (int widened = 1; widened < factor; widened *= 2) {
     if (extent % (2 * schedule.lanes) == 0 || extent >= 16 * schedule.lanes) schedule.lanes *= 2;
@@ -193,7 +195,7 @@ Schedule ChooseSchedule(Stage& stage, int64_t tiles, NodeGraph& graph, const Tar
     ChooseUnrolling(stage, vectors, target, schedule);
   } else if (rate.vector_loop >= 0 && vectors >= kHotVectors) {
     SlideInnermost(stage, graph, target, schedule);
-    if (schedule.unroll.back() == 1) WidenVectors(stage, target, schedule);
+    if (schedule.unroll.back() == 1) WidenVectors(stage, schedule);
     FindInterior(stage, schedule);
   }
   double cycles = rate.cycles_per_iteration * static_cast<double>(stage.Iterations());

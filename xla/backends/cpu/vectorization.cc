@@ -25,7 +25,8 @@ double NodeCycles(const Node& node) { return kInstruction * InstructionCount(nod
 
 // The bytes that one lane of this node takes in a register.
 int LaneBytes(const Node& node) {
-  if (node.kind == Node::Kind::kVariable) return 1;
+  // A test of an index is left out of all but a loop's edges, so it should not narrow the vectors.
+  if (node.kind == Node::Kind::kVariable || node.kind == Node::Kind::kInRange) return 1;
   if (node.kind != Node::Kind::kLoad && node.kind != Node::Kind::kElementwise &&
       node.kind != Node::Kind::kConstant) {
     return 4;
@@ -97,7 +98,13 @@ class Vectorizer {
 
     Vectorization result;
     double per_vector = combiner_cycles_, per_iteration = 0;
-    for (const Node* node : nodes_) per_vector += NodeCycles(*node) * (varies(node->variables) ? 1 : 0.2);
+    // What all lanes share is mostly computed outside the loop, unless it changes with every term of a
+    // result.
+    const VariableSet inside = reduces && !across_lanes ? stage_.LoopsOfKind(Loop::Kind::kCombined) : 0;
+    for (const Node* node : nodes_) {
+      const bool is_inside = node->kind == Node::Kind::kElementwise && (node->variables & inside);
+      per_vector += NodeCycles(*node) * (is_inside || varies(node->variables) ? 1 : 0.2);
+    }
     for (const Access& access : accesses_) {
       double cycles = AccessCycles(access, loop, lanes);
       if (const double copied = RearrangedCycles(access, loop, cycles); copied < cycles) {
