@@ -15,7 +15,8 @@ HUGE = 2**63 - 1
 
 def cap():
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-    resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+    if "asan" not in os.environ.get("LD_PRELOAD", ""):  # ASan reserves terabytes.
+        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 
 
 @pytest.fixture

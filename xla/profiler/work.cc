@@ -49,6 +49,10 @@ class Counter {
   }
 
  private:
+  struct Traffic {
+    double loaded = 0, stored = 0;  // In bytes.
+  };
+
   static void Flatten(const Thunks& thunks, std::vector<const proto::Thunk*>& flat) {
     for (const proto::Thunk& thunk : thunks) {
       if (!thunk.has_concurrent()) flat.push_back(&thunk);
@@ -83,12 +87,11 @@ class Counter {
       kernel.parts[0].work = {LibraryFlops(*step.instruction) + static_cast<double>(thunk.flops()), 0, 1};
       kernel.parts[0].work.f32_flops = kernel.parts[0].work.flops;
     }
-    for (const auto& [use, bytes] : touched_) {
-      kernel.work.bytes += std::min<double>(bytes, program_.arrays[use.first].bytes());
-    }
-    for (const ArrayId array : ArraysOf(step)) {
-      kernel.footprint += std::min<double>(std::max(touched_[{array, false}], touched_[{array, true}]),
-                                           program_.arrays[array].bytes());
+    for (const auto& [array, traffic] : touched_) {
+      const auto whole = static_cast<double>(program_.arrays[array].bytes());
+      const double loaded = std::min(traffic.loaded, whole), stored = std::min(traffic.stored, whole);
+      kernel.work.bytes += loaded + stored;
+      kernel.footprint += std::max(loaded, stored);
     }
     // A byte that several parts touch has counted once, and they share it.
     double total_share = 0, total_bytes = 0;
@@ -116,7 +119,9 @@ class Counter {
   }
 
   void Touch(ArrayId array, bool is_store, double bytes) {
-    if (program_.arrays[array].place != Array::Place::kPrivate) touched_[{array, is_store}] += bytes;
+    if (program_.arrays[array].place == Array::Place::kPrivate) return;
+    Traffic& traffic = touched_[array];
+    (is_store ? traffic.stored : traffic.loaded) += bytes;
   }
 
   void CountStep(const Step& step, double repeats, Kernel& kernel) {
@@ -205,8 +210,7 @@ class Counter {
   const Program& program_;
   const proto::Program& description_;
   ProgramWork result_;
-  absl::btree_map<std::pair<ArrayId, bool>, double>
-      touched_;  // By the kernel at hand: bytes loaded, and stored.
+  absl::btree_map<ArrayId, Traffic> touched_;  // By the kernel at hand.
   absl::flat_hash_map<ArrayId, int> writers_;
   absl::flat_hash_map<ArrayId, Kernel::Part> origins_;
 };

@@ -76,7 +76,7 @@ class Tile {
     const DepthSegment* segment = product.segments;
     do {
       int64_t lhs_offset = segment->lhs_offset;
-      const char* rhs = product.rhs + segment->rhs_offset;
+      const char* rhs = kStreams ? product.rhs + segment->rhs_offset : nullptr;
       const Vector<Word>* const panel_end = panel + segment->steps * kVectors;
 #pragma nounroll
       do {

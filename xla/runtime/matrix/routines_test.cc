@@ -184,6 +184,10 @@ TEST_P(RoutinesTest, SeveralBlocks) {
   }
 }
 
+TEST_P(RoutinesTest, AnOperandThatIsAlreadyAPanel) {
+  for (const int64_t columns : {16, 64}) Check(Matrices(13, columns, 1100, false, false));
+}
+
 TEST_P(RoutinesTest, NeedsNoMemoryOfItsOwn) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // A new process, since the limit is read once.
   const auto multiply_without_memory = [&] {
