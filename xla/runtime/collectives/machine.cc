@@ -5,7 +5,11 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <mutex>
+#include <optional>
+#include <string>
 
+#include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
 #include "xla/base/status.h"
 
@@ -23,6 +27,13 @@ std::string MachineIdentity() {
   }
   return identity;
 }
+
+struct Override {
+  int scopes = 0;
+  std::optional<std::string> previous;
+};
+std::mutex overrides_mutex;
+absl::NoDestructor<absl::flat_hash_map<std::string, Override>> overrides;
 
 void SetVariable(const char* name, const char* value) {
   if (value == nullptr) {
@@ -47,10 +58,19 @@ absl::StatusOr<std::vector<int>> FindMachines(int process, int process_count, co
 }
 
 ScopedVariable::ScopedVariable(const char* name, const char* value, bool yields) : name_(name) {
-  if (const char* const previous = std::getenv(name)) previous_ = previous;
-  if (!yields || !previous_) SetVariable(name, value);
+  const std::lock_guard lock(overrides_mutex);
+  auto& [scopes, previous] = (*overrides)[name];
+  if (scopes++ > 0) return;
+  if (const char* const own = std::getenv(name)) previous = own;
+  if (!yields || !previous) SetVariable(name, value);
 }
 
-ScopedVariable::~ScopedVariable() { SetVariable(name_, previous_ ? previous_->c_str() : nullptr); }
+ScopedVariable::~ScopedVariable() {
+  const std::lock_guard lock(overrides_mutex);
+  auto& [scopes, previous] = overrides->at(name_);
+  if (--scopes > 0) return;
+  SetVariable(name_, previous ? previous->c_str() : nullptr);
+  overrides->erase(name_);
+}
 
 }  // namespace kiln::collectives

@@ -1,8 +1,6 @@
 // The machines of a cluster, and the environment through which libraries are told of them.
 #pragma once
 
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,6 +15,7 @@ absl::StatusOr<std::vector<int>> FindMachines(int process, int process_count, co
                                               absl::Duration timeout);
 
 // Sets an environment variable until the end of the scope, so that child processes do not inherit it.
+// If scopes of one name overlap, on any threads, the first one's value holds until the last one ends.
 class ScopedVariable {
  public:
   // A null `value` removes it. With `yields`, a value that the user has set stays.
@@ -27,7 +26,6 @@ class ScopedVariable {
 
  private:
   const char* name_;
-  std::optional<std::string> previous_;
 };
 
 }  // namespace kiln::collectives
