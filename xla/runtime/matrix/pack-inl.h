@@ -38,8 +38,9 @@ class Packer {
   static constexpr int64_t kLanes = hn::MaxLanes(kWords);
   // NOLINTNEXTLINE(bugprone-sizeof-expression): a word may be one element.
   static constexpr int64_t kWordLength = sizeof(Word) / sizeof(Element);
-  // How far ahead to fetch an operand whose stride is too long for the hardware to follow.
-  static constexpr int64_t kPrefetchDepth = 12;
+  // How far ahead to fetch an operand whose stride is too long for the hardware to follow. With AVX2 a step
+  // is shorter, and fetches only one cache line.
+  static constexpr int64_t kPrefetchDepth = HWY_TARGET == HWY_AVX2 ? 32 : 12;
 
   // Makes words of the elements that load(source) reads at each depth of a step.
   static HWY_INLINE Words Interleave(const char* source, int64_t depth_stride, auto load) {

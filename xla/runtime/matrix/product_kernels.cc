@@ -83,6 +83,8 @@ class Tile {
         if constexpr (kPrefetchesLhs) {
           __builtin_prefetch(lhs_ahead + row_offsets[turn++ % ProductKernels::kMaxRows] + lhs_offset);
         }
+        if constexpr (HWY_TARGET == HWY_AVX2 && kMode == Mode::kPacked)
+          __builtin_prefetch(panel + 8 * kVectors);
         if constexpr (kMode == Mode::kReadingAhead) {
           __builtin_prefetch(ahead, /*rw=*/0, /*locality=*/2);
           __builtin_prefetch(ahead + half_ahead_stride, /*rw=*/0, /*locality=*/2);
